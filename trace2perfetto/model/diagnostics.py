@@ -1,0 +1,76 @@
+"""What a conversion has to tell its user."""
+
+import re
+from collections.abc import Callable
+
+from attrs import Factory, define
+
+QUOTE_LENGTH = 80
+
+# "\x1b[31m": control characters, bidirectional overrides and lone surrogates
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class ConversionError(Exception):
+    """No usable input, or an input or output that failed. The message gives the cause and what to do."""
+
+
+class UsageError(ValueError):
+    """Options that are wrong whatever the input holds."""
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal would obey."""
+    return UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@define
+class Message:
+    file: str
+    line: int | None
+    text: str
+    quote: str
+    is_warning: bool
+    repeats: int = 0
+
+    def __str__(self) -> str:
+        where = self.file + ("" if self.line is None else f":{self.line}")
+        quote = " ".join(self.quote.split())
+        if len(quote) > QUOTE_LENGTH:
+            quote = quote[:QUOTE_LENGTH] + " ..."
+        return printable(
+            (f"{where}: " if where else "")
+            + self.text
+            + (f': "{quote}"' if quote else "")
+            + (f" (and {self.repeats:,} more like it)" if self.repeats else "")
+        )
+
+
+@define
+class Diagnostics:
+    """Warnings say that something was skipped or guessed; notes only inform. Repeats of a text collapse."""
+
+    progress: Callable[[str, int, int], None] = lambda stage, done, total: None
+    _messages: dict[tuple[str, str], Message] = Factory(dict)
+
+    def warn(self, text: str, *, file: str = "", line: int | None = None, quote: str = "") -> None:
+        self._add(Message(file, line, text, quote, is_warning=True))
+
+    def note(self, text: str, *, file: str = "", line: int | None = None, quote: str = "") -> None:
+        self._add(Message(file, line, text, quote, is_warning=False))
+
+    @property
+    def messages(self) -> list[Message]:
+        return list(self._messages.values())
+
+    @property
+    def warnings(self) -> list[Message]:
+        return [message for message in self._messages.values() if message.is_warning]
+
+    def _add(self, message: Message) -> None:
+        first = self._messages.setdefault((message.file, message.text), message)
+        first.repeats += first is not message

@@ -1,0 +1,97 @@
+"""What a table said: trees of rows with no start times."""
+
+from collections.abc import Iterable, Iterator
+
+from attrs import Factory, define, field
+
+from trace2perfetto.model.track import Arguments, Category, Name, Track, as_name
+
+
+@define
+class Row:
+    """`total_ns` includes the children. Unknown values are None, never 0."""
+
+    name: Name = field(converter=as_name)
+    category: Category
+    total_ns: int
+    calls: int | None = None
+    avg_ns: int | None = None
+    min_ns: int | None = None
+    max_ns: int | None = None
+    percent: float | None = None
+    line: int | None = None
+    # How far the true total may lie from the printed one.
+    rounding_ns: int = 0
+    arguments: Arguments = Factory(dict)
+    children: list["Row"] = Factory(list)
+
+    @property
+    def mean_ns(self) -> float | None:
+        return self.total_ns / self.calls if self.calls else None
+
+    @property
+    def dominant_call_ns(self) -> int:
+        """The longest call, where it is most of the row and far from the other calls; else 0."""
+        if self.max_ns is None or self.calls is None or self.calls < 2:
+            return 0
+        others_ns = self.total_ns - self.max_ns
+        dominates = self.max_ns > others_ns and self.max_ns * (self.calls - 1) > 5 * others_ns
+        return min(self.max_ns, self.total_ns) if dominates else 0
+
+
+Summary = dict[Track, list[Row]]
+
+
+def walk(rows: Iterable[Row], ancestors: tuple[Row, ...] = ()) -> Iterator[tuple[Row, tuple[Row, ...]]]:
+    """Every row, parents first, with the rows it lies in."""
+    for row in rows:
+        yield row, ancestors
+        if row.children:
+            yield from walk(row.children, (*ancestors, row))
+
+
+def all_rows(summary: Summary) -> Iterator[Row]:
+    return (row for rows in summary.values() for row, _ in walk(rows))
+
+
+def total_ns(rows: Iterable[Row]) -> int:
+    return sum(row.total_ns for row in rows)
+
+
+def category_totals(summary: Summary) -> dict[Category, int]:
+    """The time in each timed category. Nested time counts once, and unlisted time counts with its table."""
+    totals: dict[Category, int] = {}
+    for track, rows in summary.items():
+        for row, ancestors in walk(rows):
+            category = track.category if row.category is Category.UNLISTED else row.category
+            if category.is_timed and all(ancestor.category is not category for ancestor in ancestors):
+                totals[category] = totals.get(category, 0) + row.total_ns
+    return dict(sorted(totals.items()))
+
+
+def merged(rows: Iterable[Row]) -> Row:
+    """One row for several of one name, without their children."""
+    first, *others = alike = list(rows)
+    calls = [row.calls for row in alike if row.calls is not None]
+    minima = [row.min_ns for row in alike if row.min_ns is not None]
+    maxima = [row.max_ns for row in alike if row.max_ns is not None]
+    return Row(
+        first.name,
+        first.category,
+        total_ns(alike),
+        calls=sum(calls) if len(calls) == len(alike) else None,
+        min_ns=min(minima) if len(minima) == len(alike) else None,
+        max_ns=max(maxima) if len(maxima) == len(alike) else None,
+        line=None if others else first.line,
+    )
+
+
+def by_name(summary: Summary) -> list[Row]:
+    """One flat row per timed category and printed name. A row inside its own namesake counts once."""
+    groups: dict[tuple[Category, str], list[Row]] = {}
+    for rows in summary.values():
+        for row, ancestors in walk(rows):
+            key = row.category, row.name.printed
+            if row.category.is_timed and all((above.category, above.name.printed) != key for above in ancestors):
+                groups.setdefault(key, []).append(row)
+    return [merged(group) for group in groups.values()]

@@ -1,0 +1,107 @@
+"""What happened when: numpy columns per track, beside small tables of distinct names and argument sets."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from attrs import Factory, define
+from numpy.typing import NDArray
+
+from trace2perfetto.model.track import Arguments, Name, Track
+
+Column = NDArray[Any]
+
+# In a column of per-slice numbers, for a slice that has none.
+MISSING = -1
+
+
+@define
+class Slices:
+    """The slices of one track. An id is unique in its timeline and survives sorting and cutting."""
+
+    start: Column
+    duration: Column
+    category: Column
+    name: Column
+    arguments: Column
+    id: Column
+    # Arguments that differ from slice to slice, and so would defeat the table of distinct argument sets.
+    numbers: dict[str, Column] = Factory(dict)
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def __getitem__(self, which: Column | slice) -> "Slices":
+        columns = self.start, self.duration, self.category, self.name, self.arguments, self.id
+        start, duration, category, name, arguments, ids = (column[which] for column in columns)
+        numbers = {key: column[which] for key, column in self.numbers.items()}
+        return Slices(start, duration, category, name, arguments, ids, numbers)
+
+    @property
+    def end(self) -> Column:
+        end: Column = self.start + self.duration
+        return end
+
+    def in_order(self) -> "Slices":
+        """By rising start, the longer of two equal starts first."""
+        if (self.start[1:] > self.start[:-1]).all():
+            return self
+        return self[np.lexsort((-self.duration, self.start))]
+
+
+@define
+class Samples:
+    """The values of one counter."""
+
+    time: Column
+    value: Column
+    unit: str = ""
+
+
+@define
+class Timeline:
+    slices: dict[Track, Slices] = Factory(dict)
+    counters: dict[Track, Samples] = Factory(dict)
+    names: list[Name] = Factory(list)
+    argument_sets: list[Arguments] = Factory(list)
+    # One (source id, target id) row per arrow.
+    flows: Column = Factory(lambda: np.empty((0, 2), np.int32))
+    id_count: int = 0
+
+    def __len__(self) -> int:
+        return sum(map(len, self.slices.values()))
+
+    def span(self) -> tuple[int, int] | None:
+        """The first start and the last end, counter samples included."""
+        spans = [(int(slices.start.min()), int(slices.end.max())) for slices in self.slices.values()]
+        spans += [(int(samples.time.min()), int(samples.time.max())) for samples in self.counters.values()]
+        return (min(start for start, _ in spans), max(end for _, end in spans)) if spans else None
+
+    def shift(self, offset_ns: int) -> None:
+        for slices in self.slices.values():
+            slices.start += offset_ns
+        for samples in self.counters.values():
+            samples.time = samples.time + offset_ns
+
+    def absorb(self, other: "Timeline", move: Callable[[Track], Track] = lambda track: track) -> None:
+        """Take over all of `other`, which must not be used again. `move` gives each of its tracks a new identity."""
+        for slices in other.slices.values():
+            slices.name += len(self.names)
+            slices.arguments += len(self.argument_sets)
+            slices.id += self.id_count
+        self.slices |= {unused(move(track), self.slices): slices for track, slices in other.slices.items()}
+        self.counters |= {unused(move(track), self.counters): samples for track, samples in other.counters.items()}
+        self.flows = np.concatenate([self.flows, other.flows + self.id_count]) if self.id_count else other.flows
+        self.names += other.names
+        self.argument_sets += other.argument_sets
+        self.id_count += other.id_count
+        other.slices = {}
+
+
+def unused(track: Track, taken: dict[Track, Any]) -> Track:
+    """`track`, numbered if that is what keeps it apart from those taken."""
+    free, number = track, 1
+    while free in taken:
+        number += 1
+        free = track._replace(title=f"{track.title or track.category.heading} ({number})")
+    return free

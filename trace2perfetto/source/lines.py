@@ -1,0 +1,116 @@
+"""Repaired, numbered lines: in file order, or as one stream per rank."""
+
+import marshal
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO
+
+from trace2perfetto.model import limits
+from trace2perfetto.model.diagnostics import ConversionError
+from trace2perfetto.source import markup, terminal, wraps
+from trace2perfetto.source.line import Line
+from trace2perfetto.source.prefixes import Peeler
+
+Chunk = tuple[int, list[str]]
+
+
+class Repairer:
+    """Undoes paste damage, a chunk at a time."""
+
+    def __init__(self, wrap_width: int = 0) -> None:
+        self._wrap_width = wrap_width
+        self._peeler = Peeler()
+        # The start of a wrapped line whose rest is in the next chunk.
+        self._held: list[terminal.Numbered] = []
+
+    def repair(self, chunk: Chunk) -> list[Line]:
+        numbered, self._held = self._held + terminal.cleaned(*chunk), []
+        if self._wrap_width:
+            while len(numbered) > 1 and len(numbered[-1][1]) == self._wrap_width and len(chunk[1]) > 1000:
+                self._held.insert(0, numbered.pop())
+            numbered = wraps.joined(numbered, self._wrap_width)
+        return markup.unmarked(self._peeler.peel([Line(number, text) for number, text in numbered]))
+
+    def lines(self, chunks: Iterable[Chunk]) -> Iterator[Line]:
+        for chunk in chunks:
+            yield from self.repair(chunk)
+
+
+class Lines:
+    """One rank's lines, with a way to look ahead."""
+
+    def __init__(self, rank: str, chunks: Iterator[Chunk], repair: Callable[[Chunk], list[Line]]) -> None:
+        self.rank = rank
+        self._chunks = chunks
+        self._repair = repair
+        self._waiting: deque[Line] = deque()
+        # A bulk reader sets this to see each chunk as it is in the file. If it answers that it has taken the
+        # whole chunk, nothing is spent on repairing it.
+        self.take_verbatim: Callable[[Chunk], bool] | None = None
+
+    def __iter__(self) -> "Lines":
+        return self
+
+    def __next__(self) -> Line:
+        while not self._waiting:
+            chunk = next(self._chunks)
+            if not (self.take_verbatim and self.take_verbatim(chunk)):
+                self._waiting.extend(self._repair(chunk))
+        return self._waiting.popleft()
+
+    def put_back(self, lines: list[Line]) -> None:
+        self._waiting.extendleft(reversed(lines))
+
+    def peek(self) -> Line | None:
+        """The next line that is not blank."""
+        line = next((line for line in self if line.text.strip()), None)
+        self.put_back([line] if line else [])
+        return line
+
+
+def by_rank(chunks: Iterator[Chunk], repairer: Repairer) -> Iterator[Lines]:
+    """The lines with no rank, then each rank's. Read each stream to its end before taking the next."""
+    spool = _Spool()
+
+    def unranked(chunk: Chunk) -> list[Line]:
+        ranks: dict[str, list[Line]] = {}
+        for line in repairer.repair(chunk):
+            ranks.setdefault(line.rank, []).append(line)
+        lines = ranks.pop("", [])
+        spool.keep(ranks)
+        return lines
+
+    try:
+        yield Lines("", chunks, unranked)
+        for rank, offsets in spool.offsets.items():
+            yield Lines(rank, ((offset, []) for offset in offsets), lambda chunk: spool.load(chunk[0]))
+    finally:
+        spool.close()
+
+
+class _Spool:
+    """Holds the ranks' lines on disk until their turn."""
+
+    def __init__(self) -> None:
+        self.offsets: dict[str, list[int]] = {}
+        self._file: IO[bytes] | None = None
+
+    def keep(self, ranks: dict[str, list[Line]]) -> None:
+        for rank, lines in ranks.items():
+            if self._file is None:
+                import tempfile
+
+                self._file = tempfile.TemporaryFile()  # noqa: SIM115
+            self.offsets.setdefault(rank, []).append(self._file.tell())
+            marshal.dump(list(map(tuple, lines)), self._file)
+        if len(self.offsets) > limits.TRACKS:
+            raise ConversionError(f"more than the limit of {limits.TRACKS:,} ranks; convert fewer at a time")
+
+    def load(self, offset: int) -> list[Line]:
+        assert self._file
+        self._file.seek(offset)
+        return list(map(Line._make, marshal.load(self._file)))
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()

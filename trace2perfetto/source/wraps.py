@@ -1,0 +1,37 @@
+"""Joins lines that a terminal or a mail program broke at a fixed width."""
+
+from collections import Counter
+from itertools import pairwise
+
+from trace2perfetto.source.terminal import Numbered
+
+NARROWEST = 60
+
+
+def breaks(lines: list[Numbered], width: int) -> list[int]:
+    """The numbers of the lines that hold the last piece of a line broken at `width`."""
+    return [
+        number
+        for (_, above), (number, text) in pairwise(lines)
+        if len(above) == width and 0 < len(text) < width and not text.startswith("```")
+    ]
+
+
+def likely_widths(lines: list[Numbered]) -> list[int]:
+    """The longest length, then the one that most often has a shorter line after it. Only parsing can tell more."""
+    longest = max((len(text) for _, text in lines), default=0)
+    counts = Counter(
+        len(above) for (_, above), (_, text) in pairwise(lines) if len(above) >= NARROWEST and 0 < len(text) < len(above)
+    )
+    frequent = [width for width, count in counts.most_common(1) if count > 2 and width != longest]
+    return [longest] * (longest in counts) + frequent
+
+
+def joined(lines: list[Numbered], width: int) -> list[Numbered]:
+    whole: list[tuple[int, list[str]]] = []
+    for number, text in lines:
+        if whole and len(whole[-1][1][-1]) == width and 0 < len(text) <= width and not text.startswith("```"):
+            whole[-1][1].append(text)
+        else:
+            whole.append((number, [text]))
+    return [(number, "".join(parts)) for number, parts in whole]

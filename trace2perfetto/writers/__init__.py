@@ -1,0 +1,1 @@
+"""Trace to bytes. No writer knows where the data came from."""

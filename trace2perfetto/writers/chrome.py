@@ -1,0 +1,145 @@
+"""Chrome JSON: complete events on one process, a thread per lane, one event a line."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import orjson
+
+from trace2perfetto.model.timeline import MISSING, Column, Samples, Slices
+from trace2perfetto.model.trace import Trace
+from trace2perfetto.model.track import SEPARATOR, Arguments, Category
+from trace2perfetto.writers.columns import FlowEnds, Piece, Templates, batches, interleave, scatter
+
+PID = 1
+# Perfetto numbers the flows of "s" and "f" events from 0 in the space that `bind_id` uses too.
+FIRST_BIND_ID = 1 << 32
+
+
+def encode(trace: Trace) -> Iterator[tuple[bytes, int]]:
+    """The file's parts, each with the number of slices in it."""
+    encoder = _Encoder(trace)
+    yield b'{"displayTimeUnit":"ns","traceEvents":[\n' + _metadata("process_name", 0, name=trace.title), 0
+    # A tid of 0, or one equal to the pid, is taken for the process's main thread.
+    for tid, lane in enumerate(trace.lanes, PID + 1):
+        name = SEPARATOR.join(filter(None, (lane.group, lane.name)))
+        if isinstance(lane.content, Samples):
+            for batch in batches(len(lane.content.time)):
+                yield _samples(name, lane.content, batch), 0
+            continue
+        yield b",\n" + _metadata("thread_name", tid, name=name, description=lane.description), 0
+        yield b",\n" + _metadata("thread_sort_index", tid, sort_index=tid), 0
+        for batch in batches(len(lane.content)):
+            slices = lane.content[batch]
+            yield encoder.slices(tid, slices), len(slices)
+    yield b"\n]}\n", 0
+
+
+def _json(value: Any) -> bytes:
+    try:
+        return orjson.dumps(value)
+    except TypeError:  # a lone surrogate, or an integer beyond 64 bits
+        if isinstance(value, dict):
+            return b"{%b}" % b",".join(_json(key) + b":" + _json(item) for key, item in value.items())
+        return orjson.dumps(value.encode(errors="replace").decode() if isinstance(value, str) else float(value))
+
+
+def _metadata(event: str, tid: int, **arguments: str | int) -> bytes:
+    return _json({"ph": "M", "pid": PID, "tid": tid, "name": event, "args": arguments})
+
+
+def _numbers(column: Column) -> list[bytes]:
+    if not len(column):
+        return []
+    return orjson.dumps(np.ascontiguousarray(column), option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].split(b",")
+
+
+def _members(arguments: Arguments) -> bytes:
+    return _json(arguments)[1:-1]
+
+
+def _samples(name: str, samples: Samples, batch: slice) -> bytes:
+    times = _numbers(samples.time[batch] / 1000)
+    head = b',\n{"ph":"C","pid":%d,"name":%b,"ts":' % (PID, _json(name))
+    key = b',"args":{%b:' % _json(samples.unit or "value")
+    return interleave(len(times), [head, times, key, _numbers(samples.value[batch]), b"}}"])
+
+
+class _Encoder:
+    def __init__(self, trace: Trace) -> None:
+        names, argument_sets = trace.names, trace.argument_sets
+        self._names = Templates(
+            len(names), lambda i: b',"name":%b,"args":{%b' % (_json(names[i].shown), _members(names[i].arguments))
+        )
+        self._name_has_members = np.array([bool(name.arguments) for name in names], bool)
+        # Each set twice: for the start of "args", and for after a name's own members.
+        self._arguments = Templates(
+            2 * len(argument_sets),
+            lambda i: (b"," if i % 2 and argument_sets[i // 2] else b"") + _members(argument_sets[i // 2]),
+        )
+        self._flows = trace.flows
+        self._out, self._in = FlowEnds(trace.flows[:, 0]), FlowEnds(trace.flows[:, 1])
+        # An event has one `bind_id`: enough for a launch and all it launched, but not for chains and joins.
+        sources, targets = trace.flows.T
+        roles = np.bincount(targets, minlength=trace.flows.max(initial=0) + 1).clip(max=2).astype(np.int8)
+        is_source = np.zeros(len(roles), bool)
+        is_source[sources] = True
+        self._bound = (roles[sources] == 0) & (roles[targets] == 1) & ~is_source[targets]
+        self._all_bound = bool(self._bound.all())
+
+    def slices(self, tid: int, slices: Slices) -> bytes:
+        heads = Templates(len(Category), lambda i: _head(Category(i), tid))
+        lasting = slices.category < Category.LOG
+        has_members = self._name_has_members[slices.name]
+        arguments = 2 * slices.arguments + has_members
+        pieces: list[Piece] = [
+            heads.take(slices.category),
+            _numbers(slices.start / 1000),
+            *_member(lasting, b',"dur":', slices.duration / 1000),
+            *self._bindings(slices.id),
+            self._names.take(slices.name),
+            self._arguments.take(arguments),
+        ]
+        has_members |= self._arguments.lengths[arguments] > 0
+        for key, column in slices.numbers.items():
+            present = column != MISSING
+            pieces += _member(present & has_members, b",%b:" % _json(key), column)
+            pieces += _member(present & ~has_members, b"%b:" % _json(key), column)
+            has_members |= present
+        events = interleave(len(slices), [*pieces, b"}}"])
+        return events if self._all_bound else events + b"".join(self._flow_events(tid, slices))
+
+    def _bindings(self, ids: Column) -> list[Piece]:
+        if not len(self._flows):
+            return []
+        first, counts = self._in.find(ids)
+        flows = self._in.flows[first.clip(max=len(self._flows) - 1)]
+        is_source = self._out.find(ids)[1] > 0
+        sources = self._flows[flows, 0].astype(np.int64)
+        return [
+            *_member(is_source & (counts == 0), b',"flow_out":true,"bind_id":', ids.astype(np.int64) + FIRST_BIND_ID),
+            *_member((counts > 0) & self._bound[flows], b',"flow_in":true,"bind_id":', sources + FIRST_BIND_ID),
+        ]
+
+    def _flow_events(self, tid: int, slices: Slices) -> Iterator[bytes]:
+        for ends, phase in ((self._out, {"ph": "s"}), (self._in, {"ph": "f", "bp": "e"})):
+            first, counts = ends.find(slices.id)
+            for row in np.flatnonzero(counts).tolist():
+                flows = ends.flows[first[row] : first[row] + counts[row]]
+                place = {"pid": PID, "tid": tid, "ts": int(slices.start[row]) / 1000, "cat": "flow", "name": "flow"}
+                for flow in flows[~self._bound[flows]].tolist():
+                    yield b",\n" + _json(phase | place | {"id": flow + 1})
+
+
+def _head(category: Category, tid: int) -> bytes:
+    phase = b'"i","s":"t"' if category.is_instant else b'"X"'
+    return b',\n{"ph":%b,"cat":"%b","pid":%d,"tid":%d,"ts":' % (phase, category.label.encode(), PID, tid)
+
+
+def _member(where: Column, key: bytes, values: Column) -> list[Piece]:
+    """A JSON member for the slices that have it."""
+    if where.all():
+        return [key, _numbers(values)]
+    if not where.any():
+        return []
+    return [scatter(where, [key] * int(where.sum())), scatter(where, _numbers(values[where]))]

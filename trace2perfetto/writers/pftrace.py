@@ -1,0 +1,221 @@
+"""Perfetto protobuf: track events on custom tracks under one root, on one sequence, with interned strings.
+
+Protobuf messages make everything that slices share. numpy adds what differs: times, lengths, flow ids and numbers.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from trace2perfetto.model.timeline import MISSING, Column, Samples, Slices
+from trace2perfetto.model.trace import Lane, Trace
+from trace2perfetto.model.track import Arguments, Category
+from trace2perfetto.writers import trace_subset_pb2 as schema
+from trace2perfetto.writers.columns import FlowEnds, Piece, Templates, batches, interleave, scatter
+
+Event, Packet, Descriptor = schema.TrackEvent, schema.TracePacket, schema.TrackDescriptor
+
+ROOT = 1
+SEQUENCE = 1
+ON_SEQUENCE = Packet(trusted_packet_sequence_id=SEQUENCE).SerializeToString()
+WITH_INTERNING = ON_SEQUENCE + Packet(sequence_flags=Packet.SEQ_NEEDS_INCREMENTAL_STATE).SerializeToString()
+
+# Field tags, each cut from a message that holds only that field, with a zero value.
+PACKET = schema.Trace(packet=[Packet()]).SerializeToString()[:-1]
+TIMESTAMP = Packet(timestamp=0).SerializeToString()[:-1]
+TRACK_EVENT = Packet(track_event=Event()).SerializeToString()[:-1]
+ANNOTATION = Event(debug_annotations=[schema.DebugAnnotation()]).SerializeToString()[:-1]
+COUNTER_VALUE = Event(double_counter_value=0).SerializeToString()[:-8]
+FLOW_OUT = Event(flow_ids=[0]).SerializeToString()[:-8]
+FLOW_IN = Event(terminating_flow_ids=[0]).SerializeToString()[:-8]
+CATEGORY_HEADS = np.array(
+    [
+        list(
+            Event(
+                category_iids=[category + 1], type=Event.TYPE_INSTANT if category.is_instant else Event.TYPE_SLICE_BEGIN
+            ).SerializeToString()
+        )
+        for category in Category
+    ],
+    np.uint8,
+)
+
+
+def encode(trace: Trace) -> Iterator[tuple[bytes, int]]:
+    """The file's parts, each with the number of slices in it."""
+    encoder = _Encoder(trace)
+    groups = {"": ROOT}
+    yield _packet(Packet(sequence_flags=Packet.SEQ_INCREMENTAL_STATE_CLEARED)), 0
+    yield _packet(Packet(track_descriptor=_group(ROOT, trace.title, description=trace.description))), 0
+    for rank, lane in enumerate(trace.lanes):
+        uuid = ROOT + 1 + rank
+        if lane.group not in groups:
+            groups[lane.group] = ROOT + len(trace.lanes) + len(groups)
+            group = _group(groups[lane.group], lane.group)
+            group.parent_uuid, group.sibling_order_rank = ROOT, rank
+            yield _packet(Packet(track_descriptor=group)), 0
+        yield _packet(Packet(track_descriptor=_track(uuid, groups[lane.group], rank, lane))), 0
+        if isinstance(lane.content, Samples):
+            for batch in batches(len(lane.content.time)):
+                yield _samples(uuid, lane.content.time[batch], lane.content.value[batch]), 0
+        else:
+            for batch in batches(len(lane.content)):
+                slices = lane.content[batch]
+                yield encoder.slices(uuid, slices), len(slices)
+
+
+def _packet(packet: Packet) -> bytes:
+    packet.trusted_packet_sequence_id = SEQUENCE
+    return schema.Trace(packet=[packet]).SerializeToString()
+
+
+def _group(uuid: int, name: str, description: str | None = None) -> Descriptor:
+    return Descriptor(uuid=uuid, name=_valid(name), description=description, child_ordering=Descriptor.EXPLICIT)
+
+
+def _track(uuid: int, parent: int, rank: int, lane: Lane) -> Descriptor:
+    track = Descriptor(uuid=uuid, parent_uuid=parent, name=_valid(lane.name), sibling_order_rank=rank)
+    if lane.description:
+        track.description = _valid(lane.description)
+    if isinstance(lane.content, Samples):
+        if lane.content.unit == "bytes":
+            track.counter.unit = schema.CounterDescriptor.UNIT_SIZE_BYTES
+        else:
+            track.counter.unit_name = _valid(lane.content.unit)
+    return track
+
+
+def _valid(text: str) -> str:
+    return text.encode(errors="replace").decode()
+
+
+def _samples(uuid: int, times: Column, values: Column) -> bytes:
+    event = Event(type=Event.TYPE_COUNTER, track_uuid=uuid).SerializeToString() + COUNTER_VALUE
+    head = _event_head(ON_SEQUENCE, times, np.full(len(times), len(event) + 8))
+    return _matrix(len(times), *head, event, _fixed(values, "<f8")).tobytes()
+
+
+class _Encoder:
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self._pending = schema.InternedData()
+        self._ids: dict[str, dict[str, int]] = {}
+        self._names = Templates(len(trace.names), self._name)
+        self._arguments = Templates(len(trace.argument_sets), lambda i: self._annotations(trace.argument_sets[i]))
+        self._flows = [(FLOW_OUT, FlowEnds(trace.flows[:, 0])), (FLOW_IN, FlowEnds(trace.flows[:, 1]))]
+        for category in Category:
+            self._intern("event_categories", category.label)
+
+    def slices(self, uuid: int, slices: Slices) -> bytes:
+        """A begin and at once its end: Perfetto sorts by time and breaks ties by position, so this nests rightly."""
+        count = len(slices)
+        track = Event(track_uuid=uuid).SerializeToString()
+        body: list[Piece] = [self._names.take(slices.name), self._arguments.take(slices.arguments)]
+        lengths = self._names.lengths[slices.name] + self._arguments.lengths[slices.arguments]
+        optional = [self._numbers(key, column) for key, column in slices.numbers.items()]
+        optional += [_flow_ids(tag, ends, slices.id) for tag, ends in self._flows]
+        for pieces, piece_lengths in filter(None, optional):
+            body.append(pieces)
+            lengths += piece_lengths
+        head = _event_head(WITH_INTERNING, slices.start, lengths + len(track) + CATEGORY_HEADS.shape[1])
+        begins = _rows(_matrix(count, *head, track, CATEGORY_HEADS[slices.category]))
+
+        lasting = slices.category < Category.LOG
+        end = Event(type=Event.TYPE_SLICE_END).SerializeToString() + track
+        end_times = slices.end[lasting]
+        end_head = _event_head(ON_SEQUENCE, end_times, np.full(len(end_times), len(end)))
+        ends = scatter(lasting, _rows(_matrix(len(end_times), *end_head, end)))
+        return self._new_strings() + interleave(count, [begins, *body, ends])
+
+    def _numbers(self, key: str, column: Column) -> tuple[list[bytes], Column] | None:
+        present = column != MISSING
+        if not present.any():
+            return None
+        head = schema.DebugAnnotation(name_iid=self._intern("debug_annotation_names", key), int_value=0)
+        prefix, values = head.SerializeToString()[:-1], _varints(column[present])
+        matrix = _matrix(len(values), ANNOTATION, bytes([len(prefix) + values.shape[1]]), prefix, values)
+        return scatter(present, _rows(matrix)), present * matrix.shape[1]
+
+    def _name(self, index: int) -> bytes:
+        name = self._trace.names[index]
+        shown = Event(name_iid=self._intern("event_names", name.shown)).SerializeToString()
+        return shown + self._annotations(name.arguments)
+
+    def _annotations(self, arguments: Arguments) -> bytes:
+        event = Event()
+        for key, value in arguments.items():
+            annotation = event.debug_annotations.add(name_iid=self._intern("debug_annotation_names", key))
+            if isinstance(value, str):
+                annotation.string_value_iid = self._intern("debug_annotation_string_values", value)
+            elif isinstance(value, bool):
+                annotation.bool_value = value
+            elif isinstance(value, int) and abs(value) < 1 << 63:
+                annotation.int_value = value
+            else:
+                annotation.double_value = value
+        return event.SerializeToString()
+
+    def _intern(self, table: str, text: str) -> int:
+        ids = self._ids.setdefault(table, {})
+        if text not in ids:
+            ids[text] = len(ids) + 1
+            getattr(self._pending, table).add(iid=ids[text], str=text.encode(errors="replace"))
+        return ids[text]
+
+    def _new_strings(self) -> bytes:
+        pending, self._pending = self._pending, schema.InternedData()
+        if not pending.ListFields():
+            return b""
+        return _packet(Packet(interned_data=pending, sequence_flags=Packet.SEQ_NEEDS_INCREMENTAL_STATE))
+
+
+def _flow_ids(tag: bytes, ends: FlowEnds, ids: Column) -> tuple[list[bytes], Column] | None:
+    first, counts = ends.find(ids)
+    linked = counts > 0
+    if not linked.any():
+        return None
+
+    def fields(flows: Column) -> Column:
+        return _matrix(len(flows), tag, _fixed(flows + 1, "<u8"))
+
+    pieces = scatter(linked, _rows(fields(ends.flows[first[linked]])))
+    for row in np.flatnonzero(counts > 1).tolist():
+        pieces[row] = fields(ends.flows[first[row] : first[row] + counts[row]]).tobytes()
+    return pieces, counts * (len(tag) + 8)
+
+
+def _event_head(sequence: bytes, times: Column, event_lengths: Column) -> list[bytes | Column]:
+    """A packet up to where its track event's fields begin."""
+    stamps, lengths = _varints(times), _varints(event_lengths)
+    overhead = len(sequence) + len(TIMESTAMP) + stamps.shape[1] + len(TRACK_EVENT) + lengths.shape[1]
+    return [PACKET, _varints(event_lengths + overhead), sequence + TIMESTAMP, stamps, TRACK_EVENT, lengths]
+
+
+def _varints(values: Column) -> Column:
+    """One row of bytes per value, all padded to the widest, which protobuf allows."""
+    width = max(1, -(-int(values.max(initial=0)).bit_length() // 7))
+    digits = np.empty((len(values), width), np.uint8)
+    for position in range(width):
+        digits[:, position] = values >> 7 * position
+    digits[:, :-1] |= 0x80
+    return digits
+
+
+def _fixed(values: Column, dtype: str) -> Column:
+    return values.astype(dtype).view(np.uint8).reshape(-1, 8)
+
+
+def _matrix(count: int, *parts: bytes | Column) -> Column:
+    """Rows of bytes, from parts that are the same in every row or have a row each."""
+    blocks = [np.frombuffer(part, np.uint8) if isinstance(part, bytes) else part for part in parts]
+    matrix = np.empty((count, sum(block.shape[-1] for block in blocks)), np.uint8)
+    position = 0
+    for block in blocks:
+        matrix[:, position : position + block.shape[-1]] = block
+        position += block.shape[-1]
+    return matrix
+
+
+def _rows(matrix: Column) -> list[bytes]:
+    rows: list[bytes] = matrix.view(f"V{matrix.shape[1]}").ravel().tolist()
+    return rows
