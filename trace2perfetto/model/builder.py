@@ -13,7 +13,7 @@ from trace2perfetto.model.track import Arguments, Category, Name, Track, Value, 
 # The kind of a row that is to be left out.
 SKIP = -1
 PER_SLICE_ARGUMENTS = ("line", "correlation_id", "external_id", "throughput_bytes_per_s")
-TOO_LONG = "a time is beyond the limit of 73 years; check the input's unit"
+TOO_LONG = "a time is negative or beyond the limit of 73 years; check the input's unit"
 
 
 class _Columns:
@@ -75,7 +75,7 @@ class TimelineBuilder:
         category: Category | None = None,
     ) -> int:
         """Add one slice, and return its id."""
-        if abs(start_ns) >= limits.TIME_NS or duration_ns >= limits.TIME_NS:
+        if not (limits.EARLIEST_NS < start_ns < limits.LATEST_NS and 0 <= duration_ns < limits.TIME_NS):
             raise ConversionError(TOO_LONG)
         shared = dict(arguments or {})
         numbers = {
@@ -117,7 +117,7 @@ class TimelineBuilder:
         """Add values to a counter."""
         if not len(values):
             return
-        if not -limits.TIME_NS < np.min(times_ns) <= np.max(times_ns) < limits.TIME_NS:
+        if not limits.EARLIEST_NS < np.min(times_ns) <= np.max(times_ns) < limits.LATEST_NS:
             raise ConversionError(TOO_LONG)
         if track not in self._counters:
             self._make_room_for_track()

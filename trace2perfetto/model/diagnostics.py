@@ -63,6 +63,10 @@ class Diagnostics:
     def note(self, text: str, *, file: str = "", line: int | None = None, quote: str = "") -> None:
         self._add(Message(file, line, text, quote, is_warning=False))
 
+    def extend(self, messages: list[Message]) -> None:
+        for message in messages:
+            self._add(message)
+
     @property
     def messages(self) -> list[Message]:
         return list(self._messages.values())

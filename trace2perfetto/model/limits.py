@@ -12,3 +12,4 @@ LANES = 1_000
 DEPTH = 200
 # Leaves room to add a start and a duration in 64 bits.
 TIME_NS = 1 << 61
+EARLIEST_NS, LATEST_NS = -(1 << 60), 1 << 62

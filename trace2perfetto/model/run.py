@@ -32,11 +32,16 @@ class Run:
     # The input's base name.
     source: str
     label: str = ""
+    # The input as the user named it. Never written to a trace.
+    path: str = ""
+    # The input's first bytes, where prompts and banners give away names to redact. Never written either.
+    surroundings: bytes = b""
     summary: Summary = Factory(dict)
     timeline: Timeline = Factory(Timeline)
     marks: list[Mark] = Factory(list)
     # What else a reader of the trace should know, such as the profiled command.
     facts: Arguments = Factory(dict)
+    steps: Steps | None = None
     # The wall clock at the timeline's zero, in ns since the Unix epoch.
     epoch_ns: int | None = None
     # Its tool writes one run as several files, so other inputs may hold the rest.

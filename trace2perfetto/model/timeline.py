@@ -89,8 +89,10 @@ class Timeline:
             slices.name += len(self.names)
             slices.arguments += len(self.argument_sets)
             slices.id += self.id_count
-        self.slices |= {unused(move(track), self.slices): slices for track, slices in other.slices.items()}
-        self.counters |= {unused(move(track), self.counters): samples for track, samples in other.counters.items()}
+        for track, slices in other.slices.items():
+            self.slices[unused(move(track), self.slices)] = slices
+        for track, samples in other.counters.items():
+            self.counters[unused(move(track), self.counters)] = samples
         self.flows = np.concatenate([self.flows, other.flows + self.id_count]) if self.id_count else other.flows
         self.names += other.names
         self.argument_sets += other.argument_sets

@@ -7,6 +7,9 @@ Value = bool | int | float | str
 Arguments = dict[str, Value]
 
 SEPARATOR = " · "
+# Perfetto shows an empty name one way in protobuf and another in JSON.
+UNNAMED = "(unnamed)"
+SYNTHETIC_SUFFIX = " (synthetic)"
 
 
 class Category(IntEnum):
@@ -60,7 +63,7 @@ class Name(NamedTuple):
 
 
 def as_name(name: str | Name) -> Name:
-    return Name(name) if isinstance(name, str) else name
+    return Name(name or UNNAMED) if isinstance(name, str) else name if name.shown else name._replace(shown=UNNAMED)
 
 
 class Track(NamedTuple):
@@ -76,6 +79,8 @@ class Track(NamedTuple):
     # Whether a slice that lies within another is part of it, or merely ran at the same time.
     nests: bool = True
     synthetic: bool = False
+    # In a trace that was read back: where its lane stood. Such tracks keep their order, and may share a name.
+    lane: int = -1
 
     def name(self, *, with_process: bool = False) -> str:
         places = self.process if with_process else "", self.device, self.stream, self.thread

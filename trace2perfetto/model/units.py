@@ -32,6 +32,8 @@ TIME = NUMBER + SHORT_UNIT
 QUANTITY = re.compile(r"([-+]?[\d.,][\d.,'’\u202f ]{0,60}+(?:[eE][+-]?\d{1,3})?) {0,8}([^\W\d][\w/]{0,15}|%)?")
 # "9,346,285", "93,46,285"
 GROUPED = re.compile(r"[1-9]\d{0,2}(?:[.,]\d{2,3}){0,8}[.,]\d{3}")
+# Between "1m" and "30s"
+NEXT_PART = re.compile(r"(?<=[a-df-z]) ?(?=\d)|(?<=ute) ?(?=\d)")
 SPACERS = str.maketrans("", "", "'’\u202f ")
 
 
@@ -65,6 +67,18 @@ def parse_time(text: str, unit: str = "", decimal: str = ".") -> Time:
         raise ValueError(text)
     last_digit = Decimal(1).scaleb(min(int(number.as_tuple().exponent), 18))
     return Time(round(number * scale), int(last_digit * scale / 2))
+
+
+def parse_duration(text: str, unit: str = "", decimal: str = ".") -> Time:
+    """`parse_time`, and also "1m30s", "2 min 3.5 s" and "0:01:23.5"."""
+    if ":" in text and text.count(":") < 3:
+        pieces = list(zip(text.split(":")[::-1], ("s", "m", "h"), strict=False))[::-1]
+    else:
+        pieces = [(piece, unit) for piece in NEXT_PART.split(text.strip())]
+    parts = [parse_time(piece, own_unit, decimal) for piece, own_unit in pieces]
+    if sum(part.ns for part in parts) >= limits.TIME_NS:
+        raise ValueError(text)
+    return Time(sum(part.ns for part in parts), parts[-1].rounding_ns)
 
 
 def parse_count(text: str) -> int:

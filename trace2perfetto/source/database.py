@@ -38,7 +38,9 @@ class Database:
         connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LARGEST_VALUE_BYTES)
         connection.set_progress_handler(self._out_of_steps, STEPS_PER_CHECK)
         # With a writable schema, SQLite opens a file that is shorter than its header says. The file stays read-only.
-        connection.executescript("PRAGMA trusted_schema = OFF; PRAGMA writable_schema = ON; PRAGMA cell_size_check = ON")
+        connection.executescript(
+            "PRAGMA trusted_schema = OFF; PRAGMA writable_schema = ON; PRAGMA cell_size_check = ON"
+        )
         entries = connection.execute("SELECT name, type = 'table' AND rootpage > 0 FROM sqlite_master").fetchall()
         self.tables = {name for name, is_table in entries if is_table}
         self._others = {name for name, _ in entries} - self.tables

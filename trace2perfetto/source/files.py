@@ -23,7 +23,9 @@ MOST_WRAPPINGS = 3
 MOST_MEMBERS = 1000
 
 # b"\x1f\x8b\x08"
-PACKED = re.compile(rb"(?P<gzip>\x1f\x8b)|(?P<bzip2>BZh\d(?:1AY&SY|\x17rE8P))|(?P<xz>\xfd7zXZ\0)|(?P<zip>PK[\3\5][\4\6])")
+PACKED = re.compile(
+    rb"(?P<gzip>\x1f\x8b)|(?P<bzip2>BZh\d(?:1AY&SY|\x17rE8P))|(?P<xz>\xfd7zXZ\0)|(?P<zip>PK[\3\5][\4\6])"
+)
 
 
 @frozen
@@ -34,6 +36,10 @@ class File:
     # What traces call it: no folders.
     base_name: str
     head: bytes
+
+    @property
+    def is_database(self) -> bool:
+        return self.head.startswith(b"SQLite format 3\0")
 
 
 @contextmanager

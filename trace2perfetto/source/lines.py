@@ -3,6 +3,7 @@
 import marshal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import IO
 
 from trace2perfetto.model import limits
@@ -39,23 +40,25 @@ class Repairer:
 class Lines:
     """One rank's lines, with a way to look ahead."""
 
-    def __init__(self, rank: str, chunks: Iterator[Chunk], repair: Callable[[Chunk], list[Line]]) -> None:
+    def __init__(self, rank: str, batches: Iterator[list[Line]]) -> None:
         self.rank = rank
-        self._chunks = chunks
-        self._repair = repair
+        self._batches = batches
         self._waiting: deque[Line] = deque()
         # A bulk reader sets this to see each chunk as it is in the file. If it answers that it has taken the
         # whole chunk, nothing is spent on repairing it.
         self.take_verbatim: Callable[[Chunk], bool] | None = None
+
+    @classmethod
+    def of(cls, lines: Iterable[Line], rank: str = "") -> "Lines":
+        source = iter(lines)
+        return cls(rank, iter(lambda: list(islice(source, 1024)), []))
 
     def __iter__(self) -> "Lines":
         return self
 
     def __next__(self) -> Line:
         while not self._waiting:
-            chunk = next(self._chunks)
-            if not (self.take_verbatim and self.take_verbatim(chunk)):
-                self._waiting.extend(self._repair(chunk))
+            self._waiting.extend(next(self._batches))
         return self._waiting.popleft()
 
     def put_back(self, lines: list[Line]) -> None:
@@ -72,18 +75,22 @@ def by_rank(chunks: Iterator[Chunk], repairer: Repairer) -> Iterator[Lines]:
     """The lines with no rank, then each rank's. Read each stream to its end before taking the next."""
     spool = _Spool()
 
-    def unranked(chunk: Chunk) -> list[Line]:
-        ranks: dict[str, list[Line]] = {}
-        for line in repairer.repair(chunk):
-            ranks.setdefault(line.rank, []).append(line)
-        lines = ranks.pop("", [])
-        spool.keep(ranks)
-        return lines
+    def without_rank() -> Iterator[list[Line]]:
+        for chunk in chunks:
+            if unranked.take_verbatim and unranked.take_verbatim(chunk):
+                continue
+            ranks: dict[str, list[Line]] = {}
+            for line in repairer.repair(chunk):
+                ranks.setdefault(line.rank, []).append(line)
+            lines = ranks.pop("", [])
+            spool.keep(ranks)
+            yield lines
 
+    unranked = Lines("", without_rank())
     try:
-        yield Lines("", chunks, unranked)
+        yield unranked
         for rank, offsets in spool.offsets.items():
-            yield Lines(rank, ((offset, []) for offset in offsets), lambda chunk: spool.load(chunk[0]))
+            yield Lines(rank, map(spool.load, offsets))
     finally:
         spool.close()
 

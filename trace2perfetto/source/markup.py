@@ -13,8 +13,8 @@ SPACED_PIPE = re.compile(r"(?<=\s)\||(?<!\\)\|(?=\s|$)")
 EMPHASIS = re.compile(r"(\*\*|`)(.+)\1")
 # "read \| decode"
 ESCAPED = re.compile(r"\\([|_*<>\[\]`])")
-# "| 12 |"
-NUMBER_CELL = re.compile(r"\|\s{0,80}+\d")
+# "| 12 |", " 3.5ms "
+NUMBER_CELL = re.compile(r"(?<![^\s|])\d[\d.,]{0,30}+(?:%|\w?s)?(?![^\s|])")
 # "```Time(%)  Time", but not "```text"
 GLUED_FENCE = re.compile(r"\s*+```(?=[^`]*?\S\s++\S)")
 

@@ -61,7 +61,9 @@ class Peeler:
             seen = defaultdict(list)
             for _, found in labelled:
                 seen[found[1]].append(found.string[found.end() :])
-            if not any(len(rests) > 2 and any(map(_is_no_row, rests)) and _has_digits(rests) for rests in seen.values()):
+            if not any(
+                len(rests) > 2 and any(map(_is_no_row, rests)) and _has_digits(rests) for rests in seen.values()
+            ):
                 return
             self._labels.add(pattern)
         for index, found in labelled:

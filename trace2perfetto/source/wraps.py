@@ -8,20 +8,26 @@ from trace2perfetto.source.terminal import Numbered
 NARROWEST = 60
 
 
-def breaks(lines: list[Numbered], width: int) -> list[int]:
-    """The numbers of the lines that hold the last piece of a line broken at `width`."""
+def breaks(lines: list[Numbered], width: int) -> list[tuple[int, str, str]]:
+    """Wherever a shorter line follows one of `width`: its number, the line above it, and itself."""
     return [
-        number
+        (number, above, text)
         for (_, above), (number, text) in pairwise(lines)
         if len(above) == width and 0 < len(text) < width and not text.startswith("```")
     ]
+
+
+def closes_brackets(above: str, text: str) -> bool:
+    return any(above.count(a) > above.count(b) and text.count(b) > text.count(a) for a, b in ("()", "<>", "[]", "{}"))
 
 
 def likely_widths(lines: list[Numbered]) -> list[int]:
     """The longest length, then the one that most often has a shorter line after it. Only parsing can tell more."""
     longest = max((len(text) for _, text in lines), default=0)
     counts = Counter(
-        len(above) for (_, above), (_, text) in pairwise(lines) if len(above) >= NARROWEST and 0 < len(text) < len(above)
+        len(above)
+        for (_, above), (_, text) in pairwise(lines)
+        if len(above) >= NARROWEST and 0 < len(text) < len(above)
     )
     frequent = [width for width, count in counts.most_common(1) if count > 2 and width != longest]
     return [longest] * (longest in counts) + frequent

@@ -1,0 +1,5 @@
+import sys
+
+from trace2perfetto.cli import main
+
+sys.exit(main())

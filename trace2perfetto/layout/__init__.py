@@ -1,0 +1,47 @@
+"""Summary to timeline: the only place where a position is invented."""
+
+from trace2perfetto.layout import calls, step, totals
+from trace2perfetto.layout.fit import fitted
+from trace2perfetto.model.builder import TimelineBuilder
+from trace2perfetto.model.diagnostics import ConversionError, Diagnostics
+from trace2perfetto.model.run import Run
+from trace2perfetto.model.summary import Summary
+from trace2perfetto.model.track import Category, Track
+
+LAYOUTS = ("totals", "step", "calls")
+VALUES = Track(
+    Category.MARK, "Values that are not times", description="Select a mark to read its values.", synthetic=True
+)
+
+
+def lay_out(
+    run: Run, summary: Summary, layout: str, diagnostics: Diagnostics, *, slice_budget: int = calls.BUDGET
+) -> None:
+    """Add the summary and the run's marks to its timeline, from zero."""
+    builder = TimelineBuilder()
+    summary = fitted(summary, run.path, diagnostics)
+    if layout == "step" and summary:
+        if run.steps is None:
+            raise ConversionError(
+                f"{run.path}: no step marker, and the call counts give no convincing number of steps; give it with --steps N"
+            )
+        step.place(builder, summary, run.steps.count)
+    elif layout == "calls":
+        calls.place(builder, summary, run.steps.count if run.steps else 1, slice_budget, diagnostics)
+    else:
+        totals.place(builder, summary)
+    if summary:
+        run.facts["layout"] = layout
+    run.timeline.absorb(builder.finish())
+    if run.marks:
+        builder = TimelineBuilder()
+        _, end_ns = run.timeline.span() or (0, 0)
+        for index, mark in enumerate(run.marks):
+            builder.add(
+                VALUES,
+                end_ns * (index + 1) // (len(run.marks) + 1),
+                0,
+                mark.name,
+                {"synthetic": True, **mark.arguments},
+            )
+        run.timeline.absorb(builder.finish())

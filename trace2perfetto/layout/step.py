@@ -1,0 +1,71 @@
+"""The one-time cost, then one average step. For each row, one-time + steps x per-step is its total."""
+
+from attrs import evolve
+
+from trace2perfetto.layout import totals
+from trace2perfetto.model.builder import TimelineBuilder
+from trace2perfetto.model.summary import Row, Summary, total_ns
+from trace2perfetto.model.track import Arguments, Category, Track
+from trace2perfetto.model.units import format_time
+
+PHASES = Track(Category.INCLUSIVE, "Phases", description="Select a phase and press F to zoom to it.", synthetic=True)
+
+
+def place(builder: TimelineBuilder, summary: Summary, steps: int) -> None:
+    parts = {track: _split(rows, steps) for track, rows in summary.items()}
+    once = {track: rows for track, (rows, _) in parts.items() if rows}
+    each = {track: _averaged(rows, steps) for track, (_, rows) in parts.items() if rows}
+    start_ns = 0
+    for title, part in (("One-time cost", once), (f"One average step of {steps:,}", each)):
+        if part:
+            end_ns = totals.place(builder, part, start_ns)
+            name = f"{title}: {format_time(end_ns - start_ns)} on the longest track"
+            builder.add(PHASES, start_ns, end_ns - start_ns, name, {"synthetic": True, "steps": steps})
+            start_ns = end_ns
+
+
+def _split(rows: list[Row], steps: int) -> tuple[list[Row], list[Row]]:
+    """The one-time parts of these rows, and the rest, which is still the sum over all steps."""
+    once_rows, repeated_rows = [], []
+    for row in rows:
+        once_children, repeated_children = _split(row.children, steps)
+        is_rare = row.calls is not None and row.calls < steps
+        own_ns = row.total_ns if is_rare else row.dominant_call_ns
+        # Each part of a parent must hold that part of its children.
+        once_ns = min(max(own_ns, total_ns(once_children)), row.total_ns - total_ns(repeated_children))
+        once_calls = row.calls if is_rare else 1 if own_ns else None
+        repeated_calls = None if is_rare or row.calls is None else row.calls - bool(own_ns)
+        if once_ns or once_children or (is_rare and not repeated_children):
+            once_rows.append(_part(row, once_ns, once_calls, once_children, {"phase": "one-time"}))
+        if once_ns < row.total_ns or repeated_children or not (is_rare or once_ns):
+            repeated_rows.append(
+                _part(row, row.total_ns - once_ns, repeated_calls, repeated_children, {"phase": "step"})
+            )
+    return _largest_first(once_rows), _largest_first(repeated_rows)
+
+
+def _part(row: Row, part_ns: int, calls: int | None, children: list[Row], arguments: Arguments) -> Row:
+    arguments = row.arguments | arguments | {"row_total_ns": row.total_ns}
+    if part_ns == row.total_ns:
+        return evolve(row, children=children, arguments=arguments)
+    return Row(row.name, row.category, part_ns, calls, line=row.line, arguments=arguments, children=children)
+
+
+def _averaged(rows: list[Row], steps: int) -> list[Row]:
+    averaged = []
+    for row in rows:
+        children = _averaged(row.children, steps)
+        arguments = (
+            row.arguments | {"steps": steps} | ({} if row.calls is None else {"calls_per_step": row.calls / steps})
+        )
+        calls = row.calls // steps if row.calls and row.calls % steps == 0 else None
+        mean_ns = None if row.mean_ns is None else round(row.mean_ns)
+        each_ns = max((2 * row.total_ns + steps) // (2 * steps), total_ns(children))
+        averaged.append(
+            evolve(row, total_ns=each_ns, calls=calls, avg_ns=mean_ns, arguments=arguments, children=children)
+        )
+    return averaged
+
+
+def _largest_first(rows: list[Row]) -> list[Row]:
+    return sorted(rows, key=lambda row: (row.category is Category.UNLISTED, -row.total_ns))

@@ -1,0 +1,151 @@
+"""What nvprof's and nsys's databases share: CUPTI's activity records, read a column at a time."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from trace2perfetto.model import limits
+from trace2perfetto.model.builder import SKIP
+from trace2perfetto.model.diagnostics import counted
+from trace2perfetto.model.run import Run
+from trace2perfetto.model.timeline import MISSING, Column
+from trace2perfetto.model.track import Arguments, Track
+from trace2perfetto.model.units import SECOND
+from trace2perfetto.readers import gpu
+from trace2perfetto.readers.reading import Reading
+from trace2perfetto.source.database import Database
+
+PREFIX = "CUPTI_ACTIVITY_KIND_"
+LAUNCH_COLUMNS = (
+    *("gridX", "gridY", "gridZ", "blockX", "blockY", "blockZ"),
+    *("registersPerThread", "staticSharedMemory", "dynamicSharedMemory"),
+)
+COPY_COLUMNS = ("copyKind", "bytes", "srcKind", "dstKind", "srcDeviceId", "dstDeviceId")
+COPY_NAMES = (
+    *(f"[CUDA memcpy {way}]" for way in ("Unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD")),
+    *(f"[CUDA memcpy {way}]" for way in ("HtoH", "PtoP")),
+    *(f"[Unified Memory Memcpy {way}]" for way in ("HtoD", "DtoH", "DtoD")),
+)
+MEMORY_KINDS = ("pageable", "pinned", "device", "array", "managed", "device static", "managed static")
+OPENACC_EVENTS = (
+    *("acc_device_init", "acc_device_shutdown", "acc_runtime_shutdown", "acc_enqueue_launch", "acc_enqueue_upload"),
+    *("acc_enqueue_download", "acc_wait", "acc_implicit_wait", "acc_compute_construct", "acc_update"),
+    *("acc_enter_data", "acc_exit_data", "acc_create", "acc_delete", "acc_alloc", "acc_free"),
+)
+OPENACC_TABLES = ("OPENACC_DATA", "OPENACC_LAUNCH", "OPENACC_OTHER")
+MOST_KINDS_CACHED = 100_000
+
+
+def entry(names: Sequence[str], index: int, otherwise: str = "") -> str:
+    return names[index] if 0 <= index < len(names) else otherwise
+
+
+def known(**arguments: int | str) -> Arguments:
+    return {key: value for key, value in arguments.items() if value not in (MISSING, "")}
+
+
+def launch_arguments(sizes: Sequence[int]) -> Arguments:
+    """From the values of LAUNCH_COLUMNS."""
+    grid, block, (registers, static, dynamic) = sizes[:3], sizes[3:6], sizes[6:]
+    return known(
+        grid="" if MISSING in grid else gpu.dimensions(*grid),
+        block="" if MISSING in block else gpu.dimensions(*block),
+        registers=registers,
+        static_shared_bytes=static,
+        dynamic_shared_bytes=dynamic,
+    )
+
+
+def distinct(columns: Sequence[Column]) -> tuple[list[tuple[int, ...]], Column]:
+    """The distinct rows of these columns, and each row's index among them."""
+    mixed = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        mixed = (mixed ^ column) * 0x2545F4914F6CDD1D
+        mixed ^= mixed >> 29
+    _, first, inverse = np.unique(mixed, return_index=True, return_inverse=True)
+    if not all((column[first][inverse] == column).all() for column in columns):
+        _, first, inverse = np.unique(np.column_stack(columns), axis=0, return_index=True, return_inverse=True)
+    return list(zip(*(column[first].tolist() for column in columns), strict=True)), inverse.ravel()
+
+
+class Kinds:
+    """Gives each row its kind, asking `describe` once for each distinct combination of values."""
+
+    def __init__(self, describe: Callable[..., int]) -> None:
+        self._describe = describe
+        self._known: dict[tuple[int, ...], int] = {}
+
+    def of(self, *columns: Column) -> Column:
+        keys, inverse = distinct(columns)
+        if len(self._known) > MOST_KINDS_CACHED:
+            self._known.clear()
+        self._known |= {key: self._describe(*key) for key in keys if key not in self._known}
+        return np.array([self._known[key] for key in keys], np.int32)[inverse]
+
+
+class Activities:
+    """Turns the rows of activity tables into the slices of one run."""
+
+    def __init__(self, database: Database, reading: Reading, run: Run, strings: tuple[str, str]) -> None:
+        self.database, self.reading, self.run = database, reading, run
+        self.builder = reading.builder(run)
+        self._string_table = strings
+        self._lost = 0
+
+    def string(self, key: int) -> str:
+        """Strings are fetched one by one, as rows refer to them: the table also holds the process's environment."""
+        if key == MISSING:
+            return ""
+        text = self.database.text(*self._string_table, "value", key)
+        if text is None:
+            self.reading.warn("a name is missing from the database's string table; its number stands for it")
+        return f"(name {key})" if text is None else text
+
+    def read(self, table: str, keys: Sequence[str], describe: Callable[..., int], *, correlated: bool = False) -> None:
+        """`describe` gets the values of the `keys` columns, and gives their kind or SKIP."""
+        kinds = Kinds(describe)
+        for batch in self.database.batches(table, ["start", "end", *keys, *["correlationId"] * correlated]):
+            numbers = {gpu.CORRELATION: batch["correlationId"]} if correlated else {}
+            if "bytes" in batch:
+                numbers[gpu.THROUGHPUT] = _throughput(batch["bytes"], batch["end"] - batch["start"])
+            self.add(kinds.of(*(batch[key] for key in keys)), batch["start"], batch["end"], numbers)
+
+    def add(self, kinds: Column, start: Column, end: Column, numbers: Mapping[str, Column] | None = None) -> None:
+        duration = end - start
+        is_valid = (
+            (limits.EARLIEST_NS < start) & (start <= end) & (end < limits.LATEST_NS) & (duration < limits.TIME_NS)
+        )
+        # CUPTI leaves the times of a lost record at 0, and that is no start on a clock that counts from 1970.
+        is_valid &= (start != MISSING) & (end != MISSING) & ((start != 0) | ((end > 0) & (end < 10**17)))
+        self._lost += int((~is_valid & (kinds != SKIP)).sum())
+        self.builder.extend(np.where(is_valid, kinds, SKIP), start, duration, numbers)
+
+    def copy(self, track: Track, way: int, size: int, source: int, target: int, *devices: int) -> int:
+        """From the values of COPY_COLUMNS, where `source` and `target` index MEMORY_KINDS."""
+        arguments = known(
+            bytes=size, source_memory=entry(MEMORY_KINDS, source), target_memory=entry(MEMORY_KINDS, target)
+        )
+        if devices[0] != devices[1]:
+            arguments |= known(source_device=devices[0], target_device=devices[1])
+        return self.builder.kind(track, entry(COPY_NAMES, way, COPY_NAMES[0]), arguments)
+
+    def memset(self, track: Track, size: int, memory: int) -> int:
+        return self.builder.kind(track, "[CUDA memset]", known(bytes=size, target_memory=entry(MEMORY_KINDS, memory)))
+
+    def openacc(self, track: Track, event: int, file: str, line: int, name: str = "") -> int:
+        name = name or entry(OPENACC_EVENTS, event - 1, f"acc_event_{event}")
+        place = f"@{file.rpartition('/')[2]}:{line}" if file else ""
+        return self.builder.kind(track._replace(title="OpenACC"), name + place)
+
+    def finish(self) -> None:
+        if self._lost:
+            lost = counted(self._lost, "record")
+            self.reading.warn(f"{lost} without valid timestamps skipped; the profiler's buffer may have been full")
+        self.reading.finish_timeline(self.run)
+        gpu.link_launches(self.run.timeline)
+        gpu.project_ranges(self.run.timeline)
+
+
+def _throughput(size: Column, duration: Column) -> Column:
+    rate = size * float(SECOND) / np.maximum(duration, 1)
+    return np.where((duration > 0) & (rate >= 0) & (rate < 1e18), rate.round(), MISSING).astype(np.int64)

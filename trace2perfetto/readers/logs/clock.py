@@ -1,0 +1,84 @@
+"""Puts a log's timestamps on one scale, though they may lack the year or the whole date."""
+
+import re
+from datetime import date
+from typing import NamedTuple
+
+from trace2perfetto.model.units import SECOND
+from trace2perfetto.source.stamps import MONTHS, STAMP
+
+DAY_NS = 86_400 * SECOND
+UNIX_DAY = date(1970, 1, 1).toordinal()
+# Stands in until a stamp gives a year. A leap year, so that every day exists.
+SOME_YEAR = 2024
+
+
+class Stamp(NamedTuple):
+    ns: int
+    # The value of its last digit.
+    resolution_ns: int
+
+
+class Clock:
+    def __init__(self) -> None:
+        self._last_ns: int | None = None
+        # What was added to dated stamps to follow on from earlier ones that had no year.
+        self._offset_ns = 0
+        self.has_year = False
+
+    @property
+    def is_wall_clock(self) -> bool:
+        return self.has_year and not self._offset_ns
+
+    def read(self, text: str) -> Stamp | None:
+        if not (found := STAMP.search(text)) or int(found["hour"]) > 24 or int(found["minute"]) > 59:
+            return None
+        fraction = found["fraction"] or ""
+        seconds = (int(found["hour"]) * 60 + int(found["minute"])) * 60 + int(found["second"]) - _zone_seconds(found)
+        of_day_ns = seconds * SECOND + int(fraction.ljust(9, "0"))
+        try:
+            self._last_ns = self._place(_date(found), of_day_ns)
+        except ValueError:
+            return None
+        return Stamp(self._last_ns, 10 ** (9 - len(fraction)))
+
+    def _place(self, day: tuple[int | None, int, int] | None, of_day_ns: int) -> int:
+        """A stamp that lacks its date or year gets the one that puts it nearest to the stamp before."""
+        last_ns = _midnight_ns(SOME_YEAR, 1, 1) + of_day_ns if self._last_ns is None else self._last_ns
+        if day is None:
+            return of_day_ns + (last_ns - of_day_ns + DAY_NS // 2) // DAY_NS * DAY_NS
+        year, month, day_of_month = day
+        if year is not None and not 1971 < year < 2100:
+            raise ValueError(year)
+        if year is not None and (self.has_year or self._last_ns is None):
+            self.has_year = True
+            return _midnight_ns(year, month, day_of_month) + of_day_ns + self._offset_ns
+        near = date.fromordinal((last_ns - self._offset_ns) // DAY_NS + UNIX_DAY)
+        turn = (near.month - month > 6) - (month - near.month > 6) if self._last_ns else 0
+        ns = _midnight_ns(near.year + turn, month, day_of_month) + of_day_ns + self._offset_ns
+        if year is not None:
+            self.has_year, self._offset_ns = True, ns - _midnight_ns(year, month, day_of_month) - of_day_ns
+        return ns
+
+
+def _midnight_ns(year: int, month: int, day: int) -> int:
+    return (date(year, month, day).toordinal() - UNIX_DAY) * DAY_NS
+
+
+def _zone_seconds(found: re.Match[str]) -> int:
+    zone = (found["zone"] or "Z").replace(":", "")
+    return 0 if zone[0] in "ZU" else int(zone[0] + "1") * (int(zone[1:3]) * 3600 + int(zone[3:]) * 60)
+
+
+def _date(found: re.Match[str]) -> tuple[int | None, int, int] | None:
+    if text := found["iso"]:
+        return int(text[:4]), int(text[5:7]), int(text[8:])
+    if text := found["glog"]:
+        return int(text[:-4]) if len(text) > 4 else None, int(text[-4:-2]), int(text[-2:])
+    if text := found["named"]:
+        return None, MONTHS.index(text[:3]) + 1, int(text[3:])
+    if text := found["numeric"]:
+        first, second = int(text[:2]), int(text[3:5])
+        month, day = (second, first) if first > 12 or text[2] == "." else (first, second)
+        return int(text[6:]) if len(text) > 8 else None, month, day
+    return None

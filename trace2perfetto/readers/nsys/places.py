@@ -1,0 +1,53 @@
+"""The names of an export's processes, threads, devices and streams. Only those with events are ever looked up."""
+
+from collections.abc import Callable
+from functools import cache
+
+from trace2perfetto.model.timeline import MISSING
+from trace2perfetto.model.track import Category, Track
+from trace2perfetto.readers import gpu
+from trace2perfetto.source.database import Database
+
+# A global id is the machine, then 24 bits of pid, then 24 bits of tid.
+ID_BITS = 24
+ID_MASK = (1 << ID_BITS) - 1
+NVTX_THREAD_NAME = 39
+
+
+class Places:
+    def __init__(self, database: Database, string: Callable[[int], str]) -> None:
+        self._string = string
+        self._programs = {pid: name for pid, name in database.rows("PROCESSES", "pid", "name")}
+        ranks = database.rows("MPI_RANKS", "globalTid", "rank")
+        self._ranks = {thread >> ID_BITS: rank for thread, rank in ranks if isinstance(thread, int)}
+        gpus = database.rows("TARGET_INFO_GPU", "id", "deviceId", "name")
+        self._devices = {device if old_device is None else old_device: name for device, old_device, name in gpus}
+        self._threads = {thread: name for thread, name in database.rows("ThreadNames", "globalTid", "nameId")}
+        named = database.rows("NVTX_EVENTS", "globalTid", "textId", "text", where=f"eventType = {NVTX_THREAD_NAME}")
+        self._threads |= {thread: text if key is None else key for thread, key, text in named}
+        self.thread = cache(self._thread)
+
+    def rank_label(self) -> str:
+        return f"rank {next(iter(self._ranks.values()))}" if len(self._ranks) == 1 else ""
+
+    def process(self, global_id: int) -> str:
+        key = global_id >> ID_BITS
+        if key in self._ranks:
+            return f"rank {self._ranks[key]}"
+        # Some exports keep the program's whole path, and some its arguments too.
+        program = str(self._programs.get(key & ID_MASK) or "pid").partition(" ")[0]
+        return f"{program.replace(chr(92), '/').rpartition('/')[2]} {key & ID_MASK}"
+
+    def device(self, device: int) -> str:
+        return f"{str(self._devices.get(device) or 'GPU').strip()} ({device})"
+
+    def stream(self, category: Category, process: int, device: int, stream: int) -> Track:
+        number = "" if stream == MISSING else str(stream)
+        return gpu.stream_track(category, self.device(device), number, self.process(process))
+
+    def _thread(self, category: Category, thread: int) -> Track:
+        name, number = self._threads.get(thread), thread & ID_MASK
+        name = self._string(name) if isinstance(name, int) else name
+        return Track(
+            category, process=self.process(thread), thread=f"{name} ({number})" if name else f"thread {number}"
+        )

@@ -1,0 +1,217 @@
+"""nvprof's traces: --print-gpu-trace, --print-api-trace and --print-openacc-trace, as text or CSV.
+
+       Start  Duration   Grid Size  Block Size  Regs*  ...           Device  Context  Stream  Name
+    200.08ms  2.6500ms   (640 4 1)   (256 1 1)     32  ...  Tesla V100-SXM2        2      24  stencil(float*) [7]
+
+Columns appear only when some row needs them. Rows differ mostly in their times and correlation id: those are cut off
+and parsed a column at a time, and the rest of the line, its *shape*, is looked up among those already seen.
+"""
+
+import re
+from collections import defaultdict
+
+import numpy as np
+
+from trace2perfetto.model import units
+from trace2perfetto.model.builder import SKIP
+from trace2perfetto.model.run import Run
+from trace2perfetto.model.timeline import MISSING, Column
+from trace2perfetto.model.track import Arguments, Category, Track
+from trace2perfetto.readers import body, gpu
+from trace2perfetto.readers.nvprof import trace_rows
+from trace2perfetto.readers.nvprof.banners import Frame
+from trace2perfetto.readers.nvprof.trace_rows import Activity, Annotation, Readings
+from trace2perfetto.readers.nvprof.trace_times import HOST, NO_QUEUE, Queues, nanoseconds
+from trace2perfetto.readers.nvprof.units_row import read_units
+from trace2perfetto.readers.reading import Block, Reading
+from trace2perfetto.readers.table import BETWEEN, Table, header
+from trace2perfetto.source.line import Line
+from trace2perfetto.source.lines import Chunk
+
+BATCH_ROWS = 16384
+MOST_SHAPES = 50_000
+
+# "Regs: Number of registers used per CUDA thread."
+LEGEND = re.compile(r"\s*+(?:Regs|SSMem|DSMem|SrcMemType|DstMemType): ")
+# "200.08ms", "0.040000", "-"
+TIME_CELL = re.compile(r"\d{1,15}(?:[.,]\d{0,12})?(?:e[+-]0\d)?(?P<unit>[num]?s)?|-?")
+# "200.08ms  2.6500ms " inside what should be a name
+GLUED_ROW = re.compile(r"\d[num]?s[ \t]{1,12}[\d.]{1,9}[num]?s[ \t]")
+
+# Start, duration, index of the meaning, correlation id, throughput.
+Parsed = tuple[str, str, int, str, float]
+
+
+def read(line: Line, reading: Reading) -> bool:
+    table = header(line.text, trace_rows.COLUMNS, "start", "duration", "name")
+    if table is None or table.units["start"] or not all(column.title for column in table.columns):
+        return False
+    read_units(table, reading)
+    run = reading.state(Frame).run_for("trace", reading)
+    run.format = "nvprof trace"
+    reading.suspect("the nvprof trace has no rows that can be read; paste all of it, with its row of units", line)
+    _Trace(table, reading, run).read()
+    return True
+
+
+def read_headless(line: Line, reading: Reading) -> bool:
+    """Which columns a trace has cannot be told from its rows."""
+    text = "nvprof trace rows with no header above them cannot be read; paste from the line that begins with Start"
+    reading.warn(text, line)
+    reading.refuse(text, line)
+    for line, _ in body.rows(reading, lambda line: GLUED_ROW.search(line.text, 0, 40)):
+        reading.count_row(line)
+    return True
+
+
+class _Trace:
+    def __init__(self, table: Table, reading: Reading, run: Run) -> None:
+        self._table, self._reading, self._run = table, reading, run
+        self._builder = reading.builder(run)
+        self._layouts = trace_rows.layouts(table)
+        self._separator = table.delimiter if table.delimiter in (",", ";") else None
+        self._id_mark = table.delimiter or " " if "correlation" in table.keys else " ["
+        keys = [column.key for column in table.columns]
+        self._throughput_cell = keys.index("throughput") - 2 if "throughput" in keys else None
+        self._kilo: int | None = None
+        self._shapes: dict[str, int] = {}
+        # The kind and queue of each meaning.
+        self._meanings: list[tuple[int, int]] = []
+        self._events: dict[int, Annotation | Readings] = {}
+        self._queue_ids = {"": NO_QUEUE, trace_rows.HOST_QUEUE: HOST}
+        self._queues = Queues(table)
+        self._open_ranges: dict[tuple[str, str], list[int]] = defaultdict(list)
+        self._rows: list[Parsed] = []
+        self._batches: list[list[Column]] = []
+
+    def read(self) -> None:
+        self._reading.lines.take_verbatim = self._take_chunk
+        for _, row in body.rows(self._reading, self._parse_line, ends=lambda line: LEGEND.match(line.text)):
+            self._rows.append(row)
+        self._reading.lines.take_verbatim = None
+        self._flush(0)
+        for (name, _), starts in self._open_ranges.items():
+            for start in starts:
+                self._reading.warn("a range was never ended; it is a mark at its start")
+                self._builder.add(Track(Category.MARK), start, 0, name, {"unfinished": True})
+        self._reading.finish_timeline(self._run)
+        gpu.link_launches(self._run.timeline)
+
+    def _take_chunk(self, chunk: Chunk) -> bool:
+        self._flush(BATCH_ROWS)
+        try:
+            self._batches.append(self._columns(list(map(self._parse, chunk[1]))))
+        except (ValueError, ArithmeticError):
+            return False
+        return True
+
+    def _parse_line(self, line: Line) -> Parsed | None:
+        start, duration, *_ = (cell.strip('" ') for cell in line.text.split(self._separator, 2))
+        for key, text in (("start", start), ("duration", duration)):
+            found = TIME_CELL.fullmatch(text)
+            is_time = text not in ("", "-")
+            if not found or (is_time and bool(found["unit"]) == bool(self._table.units[key])) or not start.strip("-"):
+                return None
+            if is_time and len(text) > 6:
+                units.parse_time(text.replace(",", "."), self._table.units[key])
+        return (start, duration, *self._parse(line.text)[2:])
+
+    def _parse(self, text: str) -> Parsed:
+        """Raises ValueError for a line that is no row."""
+        start, duration, rest = text.split(self._separator, 2)
+        shape, _, correlation = rest.rpartition(self._id_mark)
+        correlation = correlation.strip('])" \r\t')
+        if not correlation.isdecimal():
+            shape, correlation = rest, "-1"
+        meaning = self._shapes.get(shape)
+        if meaning is not None:
+            return start, duration, meaning, correlation, MISSING
+        shape, throughput = self._without_throughput(shape)
+        if shape not in self._shapes:
+            if len(self._shapes) > MOST_SHAPES:
+                self._shapes.clear()
+            self._shapes[shape] = self._learn(text.rstrip("\r"))
+        return start, duration, self._shapes[shape], correlation, self._rate(throughput) if throughput else MISSING
+
+    def _without_throughput(self, shape: str) -> tuple[str, str]:
+        """Each copy has its own throughput, which would make each a shape of its own."""
+        if self._throughput_cell is None or shape.startswith("("):
+            return shape, ""
+        if not self._table.units["throughput"]:
+            before, found, after = shape.partition("B/s")
+            before, _, throughput = before.replace("\t", " ").rpartition(" ")
+            return (f"{before.rstrip()}\0{after}", throughput + "B") if found else (shape, "")
+        cells = shape.split(self._separator, self._throughput_cell + 1)
+        if len(cells) <= self._throughput_cell + 1 or cells[-2].strip('" ') in ("", "-"):
+            return shape, ""
+        throughput = cells.pop(-2).strip('" ')
+        return "\0".join(cells), throughput
+
+    def _rate(self, throughput: str) -> float:
+        number = throughput.rstrip("KMGTB")
+        unit = throughput[len(number) :] or self._table.units["throughput"]
+        return float(number.replace(",", ".")) * float(self._kilo or 1024) ** ("KMGT".find(unit[0]) + 1)
+
+    def _learn(self, text: str) -> int:
+        cells = next((cells for layout in self._layouts if (cells := layout.cells(text))), {})
+        if "name" not in cells or GLUED_ROW.search(cells["name"]) or cells["name"].count('"') == 1:
+            raise ValueError(text)
+        self._kilo = self._kilo or trace_rows.proven_kilo(cells, self._table)
+        meaning = trace_rows.meaning(cells, self._table, self._kilo or 1024)
+        if isinstance(meaning, Activity):
+            kind = self._builder.kind(meaning.track, meaning.name, meaning.arguments)
+            self._meanings.append((kind, self._queue_ids.setdefault(meaning.queue, len(self._queue_ids))))
+        else:
+            self._events[len(self._meanings)] = meaning
+            self._meanings.append((SKIP, NO_QUEUE))
+        return len(self._meanings) - 1
+
+    def _columns(self, rows: list[Parsed]) -> list[Column]:
+        starts, durations, meanings, correlations, throughputs = zip(*rows, strict=True)
+        return [
+            nanoseconds(starts, self._table.units["start"]),
+            nanoseconds(durations, self._table.units["duration"]),
+            np.array(meanings),
+            np.array(correlations, np.float64).clip(max=1e18).astype(np.int64),
+            np.nan_to_num(np.array(throughputs, np.float64)).clip(MISSING, 1e18).round().astype(np.int64),
+        ]
+
+    def _flush(self, least_rows: int) -> None:
+        if self._rows:
+            self._batches.append(self._columns(self._rows))
+            self._rows = []
+        if sum(len(columns[0]) for columns in self._batches) <= least_rows:
+            return
+        start, duration, meaning, correlation, throughput = map(np.concatenate, zip(*self._batches, strict=True))
+        self._batches = []
+        used, inverse = np.unique(meaning, return_inverse=True)
+        kinds, queues = np.array([self._meanings[index] for index in used.tolist()])[inverse].T
+        for row in np.flatnonzero(kinds == SKIP).tolist():
+            self._add_event(self._events[meaning[row]], int(start[row]))
+        self._queues.repair(start, duration, queues, correlation)
+        self._builder.extend(kinds, start, duration, {gpu.CORRELATION: correlation, gpu.THROUGHPUT: throughput})
+
+    def _add_event(self, event: Annotation | Readings, at_ns: int) -> None:
+        if isinstance(event, Readings):
+            for track, unit, value in event.samples:
+                self._builder.sample(track, unit, [at_ns], [value])
+            return
+        arguments: Arguments = {"domain": event.domain} if event.domain else {}
+        started = self._open_ranges[event.name, event.domain]
+        if event.event == "Marker":
+            self._builder.add(Track(Category.MARK), at_ns, 0, event.name, arguments)
+        elif event.event == "Range start":
+            started.append(at_ns)
+        elif started and started[-1] <= at_ns:
+            start_ns = started.pop()
+            self._builder.add(Track(Category.RANGE), start_ns, at_ns - start_ns, event.name, arguments)
+        else:
+            self._reading.warn("a range ends that never started; skipped")
+
+
+BLOCKS = (
+    # "Start  Duration  Grid Size ..."
+    Block(f"Start{BETWEEN}Duration{BETWEEN}", read),
+    # "200.08ms  2.6500ms  (640 4 1)"
+    Block(r"[\d.]{1,9}[num]?s\s++[\d.]{1,9}[num]?s\s++(?:\(\d|-\s++-\s|cu(?:da)?[A-Z])", read_headless),
+)

@@ -1,0 +1,33 @@
+"""The row of units that follows a header under --csv or -u.
+
+,%,ms,,us,us,ms,
+%        ms                  ms        ms        ms
+"""
+
+import re
+
+from trace2perfetto.readers.reading import Reading
+from trace2perfetto.readers.table import Table, split_cells
+
+KEYS_WITH_UNITS = (
+    *("percent", "start", "duration", "total", "avg", "min", "max"),
+    *("static_shared_bytes", "dynamic_shared_bytes", "bytes", "throughput", "unified"),
+)
+
+# "ms", "GB/s"
+UNIT = re.compile(r"%|[num]?s|[KMGT]?B(?:/s)?|")
+
+
+def read_units(table: Table, reading: Reading) -> None:
+    line = reading.lines.peek()
+    if line and line.is_rule:
+        next(reading.lines)
+        line = reading.lines.peek()
+    if line is None:
+        return
+    is_csv = table.delimiter in (",", ";")
+    cells = split_cells(line.text, table.delimiter) if is_csv else line.text.split()
+    if any(cells) and all(map(UNIT.fullmatch, cells)):
+        next(reading.lines)
+        keys = [column.key for column in table.columns if is_csv or column.key in KEYS_WITH_UNITS]
+        table.units.update(zip(keys, cells, strict=False))

@@ -1,0 +1,73 @@
+"""Paddle's StatSet dumps, 2016 to 2018. Times are ms, though no unit is printed.
+
+    I1211 11:50:30.828790   599 Stat.cc:102] ======= StatSet: [GlobalStatInfo] status ======
+    I1211 11:50:30.828833   599 Stat.cc:105] Stat=sgd    TID=599    total=1881.91 avg=0.023 max=1.329 min=0.003 count=80914
+
+A row without a thread is all threads merged, or those that have exited. Nesting is not printed.
+"""
+
+import re
+
+from trace2perfetto.model import units
+from trace2perfetto.model.summary import Row, total_ns
+from trace2perfetto.model.track import Category, Track
+from trace2perfetto.readers import body
+from trace2perfetto.readers.reading import Block, Reading
+from trace2perfetto.readers.table import Table
+from trace2perfetto.source.line import Line
+
+MILLISECONDS = Table((), unit_of=dict.fromkeys(("total", "avg", "min", "max"), "ms"))
+# This timer spans Executor::Run, and the executor opens every other timer directly inside it.
+ENCLOSING = "ExecutorRunTimer"
+
+# "Stat=sgd TID=599 total=1881.91 avg=0.023 max=1.329 min=0.003 count=80914", perhaps with prose glued on
+ROW = (
+    r"[^=]*+(?<=Stat)=(?P<name>.{0,300}?\S)\s++(?:TID=(?P<thread>\d{1,20})\s++)?"
+    + "".join(rf"{key}=(?P<{key}>{units.NUMBER})\s*+" for key in ("total", "avg", "max", "min"))
+    + r"count=(?P<calls>\d{1,18})(?!.*Stat=)"
+)
+
+
+def read_dump(line: Line, reading: Reading) -> bool:
+    reading.suspect("a StatSet dump with no timers; build Paddle with -DWITH_TIMER=ON", line)
+    _read_rows(reading)
+    return True
+
+
+def read_headless(line: Line, reading: Reading) -> bool:
+    if not re.match(ROW, line.text):
+        return False
+    reading.warn("StatSet rows with no banner above them, so earlier rows may be missing", line)
+    reading.lines.put_back([line])
+    _read_rows(reading)
+    return True
+
+
+def _read_rows(reading: Reading) -> None:
+    run = reading.new_run("Paddle StatSet")
+
+    def parse(line: Line) -> tuple[str, Row] | None:
+        if not (found := re.match(ROW, line.text)):
+            return None
+        # The mean is rounded down to a microsecond.
+        return found["thread"], body.check_count(MILLISECONDS.row(found.groupdict(), Category.CPU, line), 1000)
+
+    for line, (thread, row) in body.rows(reading, parse, ends=lambda line: line.is_rule or "StatSet" in line.text):
+        reading.count_row(line)
+        run.add(row, Track(Category.CPU, thread=f"thread {thread}" if thread else ""))
+    for rows in run.summary.values():
+        outer = next((row for row in rows if row.name.shown == ENCLOSING), None)
+        inner = [row for row in rows if row is not outer]
+        # An operator that runs a sub-block enters the executor again, and then the others do not fit.
+        if outer and total_ns(inner) <= outer.total_ns + sum(row.rounding_ns for row in rows):
+            outer.children, rows[:] = inner, [outer]
+        elif outer:
+            reading.warn(
+                f"{ENCLOSING} includes other rows, which do not fit inside it; they are drawn beside it", outer.line
+            )
+
+
+BLOCKS = (
+    Block(r"[^=]*+={3,12} StatSet: \[", read_dump),
+    Block(r"[^=]*+(?<=Stat)=", read_headless),
+)

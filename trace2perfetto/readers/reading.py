@@ -1,0 +1,141 @@
+"""What a reader is given, and the shapes that a reader can have."""
+
+import re
+import sys
+from bisect import bisect_right, insort
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from trace2perfetto.model import limits
+from trace2perfetto.model.builder import TimelineBuilder
+from trace2perfetto.model.diagnostics import ConversionError, Diagnostics, Message
+from trace2perfetto.model.run import Run
+from trace2perfetto.source.files import File
+from trace2perfetto.source.line import Line
+from trace2perfetto.source.lines import Lines
+
+State = TypeVar("State")
+
+LINES_REMEMBERED = 12
+LONGEST_LABEL = 40
+
+
+class Hints(NamedTuple):
+    """What the user said about the input."""
+
+    formats: tuple[str, ...] = ()
+    unit: str = ""
+    columns: Mapping[str, str] = {}
+    pattern: re.Pattern[str] | None = None
+
+
+class Block(NamedTuple):
+    """Reads one kind of passage in a text.
+
+    `read` is offered each line that matches the pattern `opens` after its indentation and opening quote. It answers
+    whether the line was its own, and takes further lines from `Reading.lines`.
+    """
+
+    opens: str
+    read: Callable[[Line, "Reading"], bool]
+
+
+class Format(NamedTuple):
+    name: str
+    description: str
+    blocks: tuple[Block, ...] = ()
+    # For files that are not lines of text. Answers whether the file was its own.
+    read_file: Callable[["Reading"], bool] | None = None
+    # For text with no signature. Gets the lines that no block has claimed.
+    read_rest: Callable[[Iterable[Line], "Reading"], None] | None = None
+
+
+class Reading:
+    """The reading of one file."""
+
+    def __init__(self, file: File, hints: Hints, diagnostics: Diagnostics) -> None:
+        self.file, self.hints, self.diagnostics = file, hints, diagnostics
+        self.runs: list[Run] = []
+        # Why there may be nothing to draw: the certain causes, and the merely likely ones.
+        self.refusals: list[Message] = []
+        self.suspicions: list[Message] = []
+        self.opens_block: Callable[[Line], bool] = lambda line: False
+        self._builders: dict[Run, TimelineBuilder] = {}
+        self._rows = 0
+        # By rank, from each block's first line up to the line after it.
+        self._claimed: dict[str, list[tuple[int, int]]] = {}
+        self.begin_stream(Lines.of([]))
+
+    def begin_stream(self, lines: Lines) -> None:
+        self.lines = lines
+        # The lines since the last block that were not blank.
+        self.above: deque[Line] = deque(maxlen=LINES_REMEMBERED)
+        # The words that introduced the current code fence.
+        self.heading = ""
+        self._states: dict[type, Any] = {}
+
+    def claim(self, first: Line) -> None:
+        """Keep the lines from `first` to here from the formats that come later."""
+        following = self.lines.peek()
+        insort(self._claimed.setdefault(first.rank, []), (first.number, following.number if following else sys.maxsize))
+
+    def is_claimed(self, line: Line) -> bool:
+        ranges = self._claimed.get(line.rank, ())
+        index = bisect_right(ranges, (line.number, sys.maxsize))
+        return index > 0 and line.number < ranges[index - 1][1]
+
+    def state(self, kind: type[State]) -> State:
+        """What a reader remembers from block to block of one rank."""
+        if kind not in self._states:
+            self._states[kind] = kind()
+        state: State = self._states[kind]
+        return state
+
+    def find_above(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        """The nearest match among the lines since the last block."""
+        return next((found for line in reversed(self.above) if (found := pattern.search(line.text))), None)
+
+    def new_run(self, format: str, label: str = "") -> Run:
+        heading, self.heading = self.heading, ""
+        label = self.lines.rank or (heading if len(heading) <= LONGEST_LABEL else "") or label
+        self.runs.append(Run(format, self.file.base_name, label))
+        return self.runs[-1]
+
+    def builder(self, run: Run) -> TimelineBuilder:
+        if run not in self._builders:
+            self._builders[run] = TimelineBuilder()
+        return self._builders[run]
+
+    def finish_timeline(self, run: Run) -> None:
+        """Move what `builder` has collected into the run."""
+        if run in self._builders:
+            run.timeline.absorb(self._builders.pop(run).finish())
+
+    def count_row(self, line: Line) -> None:
+        self._rows += 1
+        if self._rows > limits.TABLE_ROWS:
+            raise self.error(f"more than the limit of {limits.TABLE_ROWS:,} table rows; keep the largest", line)
+
+    def warn(self, text: str, line: Line | int | None = None, *, quote: bool = False) -> None:
+        words = line.text if quote and isinstance(line, Line) else ""
+        self.diagnostics.warn(text, file=self.file.name, line=_number(line), quote=words)
+
+    def note(self, text: str, line: Line | None = None) -> None:
+        self.diagnostics.note(text, file=self.file.name, line=_number(line))
+
+    def refuse(self, text: str, line: Line | None = None) -> None:
+        """Say why a passage is not drawn. That ends the conversion if the file yields nothing else."""
+        if all(reason.text != text for reason in self.refusals[:100]):
+            self.refusals.append(Message(self.file.name, _number(line), text, "", is_warning=False))
+
+    def suspect(self, text: str, line: Line | None = None) -> None:
+        """Give the cause to name if the file turns out to yield nothing. The last one given is named."""
+        self.suspicions = [Message(self.file.name, _number(line), text, "", is_warning=False)]
+
+    def error(self, text: str, line: Line | int | None = None) -> ConversionError:
+        return ConversionError(str(Message(self.file.name, _number(line), text, "", is_warning=True)))
+
+
+def _number(line: Line | int | None) -> int | None:
+    return line.number if isinstance(line, Line) else line

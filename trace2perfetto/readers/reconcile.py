@@ -1,0 +1,74 @@
+"""Keeps each measurement counted once, across the tables of a run and across the files of a run."""
+
+from attrs import evolve
+
+from trace2perfetto.model.diagnostics import Diagnostics
+from trace2perfetto.model.run import Run
+from trace2perfetto.model.summary import all_rows, total_ns
+from trace2perfetto.model.timeline import Timeline
+from trace2perfetto.model.track import Category, Track
+from trace2perfetto.model.units import SECOND
+from trace2perfetto.readers import gpu
+from trace2perfetto.readers.reading import Reading
+
+# Files whose events lie further apart than this are of different runs.
+LONGEST_PAUSE_NS = 10 * SECOND
+
+
+def counted_once(run: Run, reading: Reading) -> list[Run]:
+    """The run without a summary that restates its trace. A summary that disagrees becomes a run of its own."""
+    if run.summary and not run.timeline.slices and not any(row.category.is_timed for row in all_rows(run.summary)):
+        reading.warn("the table has only inclusive times, so its rows may overlap; they are drawn as CPU time")
+        for row in all_rows(run.summary):
+            row.category = Category.CPU if row.category is Category.INCLUSIVE else row.category
+        run.summary = {track._replace(category=Category.CPU): rows for track, rows in run.summary.items()}
+    for track in [track for track in run.summary if _restates(run, track, run.timeline)]:
+        reading.note("the summary restates the trace beside it, so only the trace is drawn")
+        del run.summary[track]
+    if any(_traced_ns(run.timeline, track) for track in run.summary):
+        return [evolve(run, timeline=Timeline()), evolve(run, summary={}, marks=[])]
+    return [run]
+
+
+def join_partial_runs(runs: list[Run], diagnostics: Diagnostics) -> list[Run]:
+    """Make one run of the files that a tool wrote for it: kernels here, API calls there, all on one clock."""
+    wholes: list[Run] = []
+    parts = set()
+    # Traces first, so that a summary finds the trace it restates.
+    for run in sorted((run for run in runs if run.partial), key=lambda run: not run.timeline.slices):
+        whole = next((other for other in wholes if _belong_together(other, run)), None)
+        if whole is None:
+            wholes.append(run)
+            continue
+        diagnostics.note(f"{run.source} was taken for a part of the same run as {whole.source.partition(' + ')[0]}")
+        parts.add(run)
+        whole.source += f" + {run.source}"
+        whole.summary |= {key: rows for key, rows in run.summary.items() if not _restates(run, key, whole.timeline)}
+        whole.timeline.absorb(run.timeline)
+        gpu.link_launches(whole.timeline)
+    return [run for run in runs if run not in parts]
+
+
+def _kind(track: Track) -> tuple[Category, str]:
+    return track.category, track.title
+
+
+def _traced_ns(timeline: Timeline, track: Track) -> int:
+    return sum(int(slices.duration.sum()) for other, slices in timeline.slices.items() if _kind(other) == _kind(track))
+
+
+def _restates(run: Run, track: Track, timeline: Timeline) -> bool:
+    if not (traced_ns := _traced_ns(timeline, track)):
+        return False
+    printed_ns = sum(total_ns(rows) for other, rows in run.summary.items() if _kind(other) == _kind(track))
+    return abs(printed_ns - traced_ns) <= printed_ns / 1000
+
+
+def _belong_together(whole: Run, part: Run) -> bool:
+    if whole.format.split()[0] != part.format.split()[0] or part.source in whole.source.split(" + "):
+        return False
+    taken = {_kind(track) for track in (*whole.summary, *whole.timeline.slices) if track.category.is_timed}
+    adds = [track for track in part.summary if not _restates(part, track, whole.timeline)] + list(part.timeline.slices)
+    first, second = whole.timeline.span(), part.timeline.span()
+    apart = first and second and max(first[0], second[0]) - min(first[1], second[1]) > LONGEST_PAUSE_NS
+    return not apart and taken.isdisjoint(map(_kind, adds))

@@ -1,0 +1,210 @@
+"""Header-driven tables: titles map to typed cells, and a header compiles to the pattern of its rows.
+
+One vocabulary serves aligned text, text with its blanks collapsed, CSV with any separator, and tab-separated cells,
+which is how Markdown and box-drawn tables arrive.
+"""
+
+import csv
+import re
+from collections.abc import Iterable, Mapping
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from trace2perfetto.model import units
+from trace2perfetto.model.summary import Row
+from trace2perfetto.model.track import Category
+from trace2perfetto.source.line import Line
+
+MOST_COLUMNS = 400
+LONGEST_HEADER = 20_000
+
+# Cell patterns. TEXT takes whatever the other cells leave; a table has at most one such column.
+TEXT = r".*?"
+WORD = r"[^ \t]{1,80}"
+WORDS = r"[^ \t](?:.{0,62}?[^ \t])??"
+COUNT = r"\d[\d.,'’\u202f]{0,26}"
+PERCENT = units.LOCAL_NUMBER + "(?: ?%)?"
+TIME = rf"{units.LOCAL_NUMBER}(?: ?{units.SHORT_UNIT})?"
+# What stands between two titles, whatever the table's separator. For the patterns that open blocks.
+BETWEEN = r'[\s",;]{1,300}+'
+
+# "Name    Calls"
+GAP = re.compile(r"  +")
+# " (ns)" after a title
+TITLE_UNIT = r"(?: ?\((?P<unit>[\w/µμ]{1,12})\))?(?: |$)"
+
+Cells = dict[str, str]
+
+
+def maybe(cell: str) -> str:
+    """The cell, or a dash for nothing."""
+    return f"(?:{cell}|-)"
+
+
+class Column(NamedTuple):
+    key: str
+    title: str
+    cell: str = WORD
+    # In aligned text the cell may be nothing but blanks.
+    blank: bool = False
+    # This and all later columns are one free-form cell.
+    rest: bool = False
+
+
+class Table:
+    def __init__(self, columns: Iterable[Column], delimiter: str = "", unit_of: Mapping[str, str] = {}) -> None:
+        self.columns = tuple(columns)
+        self.delimiter = delimiter
+        self.keys = {column.key for column in self.columns}
+        self.units = dict(unit_of)
+        self.decimal = ""
+
+    def without(self, keys: Iterable[str]) -> "Table":
+        dropped = set(keys)
+        return Table((column for column in self.columns if column.key not in dropped), self.delimiter, self.units)
+
+    def cells(self, text: str) -> Cells | None:
+        """The cells that hold something, or None if this is no row of the table."""
+        found = self._delimited.fullmatch(text.rstrip(" ")) if self.delimiter else None
+        if not found and self.delimiter in ("", "\t"):
+            found = self._aligned.fullmatch(text.strip())
+        if not found:
+            return None
+        tidy = unquoted if self.delimiter else str.strip
+        cells = {key: tidy(cell) for key, cell in found.groupdict().items() if cell}
+        return {key: cell for key, cell in cells.items() if cell and (cell != "-" or key == "name")}
+
+    def time(self, cells: Cells, key: str) -> units.Time:
+        """Raises ValueError, as all conversions do, if the cell does not hold what it should."""
+        if key not in cells:
+            raise ValueError(key)
+        decimal = self.decimal or units.decimal_mark([cells[key]]) or ("," if self.delimiter == ";" else ".")
+        return units.parse_time(cells[key], self.units.get(key, ""), decimal)
+
+    def ns(self, cells: Cells, key: str) -> int | None:
+        return self.time(cells, key).ns if key in cells else None
+
+    def row(self, cells: Cells, category: Category, line: Line) -> Row:
+        """From the cells name, total, calls, avg, min, max and percent."""
+        total = self.time(cells, "total")
+        return Row(
+            cells.get("name", ""),
+            category,
+            total.ns,
+            calls=units.parse_count(cells["calls"]) if "calls" in cells else None,
+            avg_ns=self.ns(cells, "avg"),
+            min_ns=self.ns(cells, "min"),
+            max_ns=self.ns(cells, "max"),
+            percent=share(cells.get("percent", "")),
+            line=line.number,
+            rounding_ns=total.rounding_ns,
+        )
+
+    @cached_property
+    def _aligned(self) -> re.Pattern[str]:
+        # An unknown column gets no cell here: a row with a cell too many is reported, not guessed at.
+        return re.compile("".join(_aligned_cell(column) for column in self.columns if column.title))
+
+    @cached_property
+    def _delimited(self) -> re.Pattern[str]:
+        cells = (_delimited_cell(column, self.delimiter, position) for position, column in enumerate(self.columns))
+        # Spreadsheets pad rows to the width of the widest.
+        return re.compile("".join(cells) + f"{self.delimiter}{{0,40}}")
+
+
+def header(text: str, vocabulary: tuple[Column, ...], *required: str) -> Table | None:
+    """The table that this line heads, if it has the `required` keys. A title that recurs gets a number: avg, avg2."""
+    if len(text) > LONGEST_HEADER:
+        return None
+    delimiter = delimiter_of(text)
+    titles = split_cells(text.strip().rstrip(delimiter), delimiter) if delimiter else GAP.split(text.strip())
+    columns: list[Column] = []
+    unit_of = {}
+    for position, title in enumerate(titles[:MOST_COLUMNS]):
+        known = _columns(" ".join(title.split()), vocabulary)
+        for column, unit in known or [(Column(f"unknown{position}", "", blank=True), "")]:
+            if twins := sum(earlier.title == column.title != "" for earlier in columns):
+                cell = WORD if column.cell == TEXT else column.cell
+                column = column._replace(key=f"{column.key}{twins + 1}", cell=cell)
+            if not (columns and columns[-1].rest):
+                columns.append(column)
+                unit_of[column.key] = unit
+    table = Table(columns, delimiter, unit_of)
+    return table if table.keys.issuperset(required) and len(table.keys) == len(columns) else None
+
+
+def delimiter_of(text: str) -> str:
+    """The separator of a header's cells, or nothing for aligned text."""
+    counts = {delimiter: text.strip().count(delimiter) for delimiter in "\t;,"}
+    best = max(counts, key=counts.__getitem__)
+    return best if counts[best] else ""
+
+
+def split_cells(text: str, delimiter: str) -> list[str]:
+    if '"' not in text:
+        return [cell.strip() for cell in text.split(delimiter)]
+    try:
+        return [cell.strip() for cell in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))]
+    except csv.Error:
+        return [text]
+
+
+def unquoted(cell: str) -> str:
+    """nvprof and nsys do not double the quotes inside a name; other writers do."""
+    cell = cell.strip()
+    if len(cell) < 2 or cell[0] != '"' or cell[-1] != '"':
+        return cell
+    inner = cell[1:-1]
+    return (inner if '"' in inner.replace('""', "") else inner.replace('""', '"')).strip()
+
+
+def share(text: str) -> float | None:
+    """A percentage, or None for a dash, NaN and the like."""
+    try:
+        percent = float(text.rstrip("% ").replace(",", "."))
+    except ValueError:
+        return None
+    return percent if 0 <= percent < 1e9 else None
+
+
+def _columns(titles: str, vocabulary: tuple[Column, ...]) -> list[tuple[Column, str]]:
+    """The columns that these words name, longest titles first, with their units; none if a word is unknown."""
+    columns: list[tuple[Column, str]] = []
+    position = 0
+    while position < len(titles) and len(columns) < MOST_COLUMNS and not (columns and columns[-1][0].rest):
+        matches = [
+            (found.end(), column, found["unit"] or "")
+            for column in vocabulary
+            if (found := _title_pattern(column.title).match(titles, position))
+        ]
+        if not matches:
+            return []
+        position, column, unit = max(matches, key=lambda match: match[0])
+        columns.append((column, unit))
+    return columns
+
+
+@lru_cache(maxsize=512)
+def _title_pattern(title: str) -> re.Pattern[str]:
+    return re.compile(f"(?:{title}){TITLE_UNIT}")
+
+
+def _aligned_cell(column: Column) -> str:
+    cell = ".*" if column.rest else r"[^ \t].*?|" if column.cell == TEXT else column.cell
+    piece = rf"(?P<{column.key}>{cell})(?:(?<![ \t])[ \t]++|$)"
+    return f"(?:{piece})?" if column.blank or column.rest else piece
+
+
+def _delimited_cell(column: Column, delimiter: str, position: int) -> str:
+    before = delimiter if position else ""
+    if column.rest:
+        return f"(?:{before}(?P<{column.key}>.*))?"
+    if column.cell == TEXT:
+        return f"{before}(?P<{column.key}>{TEXT})"
+    if column.cell in (WORD, WORDS):
+        return f'{before}(?P<{column.key}> {{0,80}}+"[^"]{{0,2000}}+"|[^"{delimiter}]{{0,2000}}+)'
+    may_be_empty = "?" if column.blank or column.cell.endswith("|-)") else ""
+    # Outside quotes, a comma ends the cell and cannot be part of a number.
+    bare = column.cell.replace(r"\d.,", r"\d.") if delimiter == "," else column.cell
+    cell = f'"(?:{column.cell}){may_be_empty}"|(?:{bare}){may_be_empty}'
+    return f"{before} {{0,80}}+(?P<{column.key}>{cell}) {{0,80}}+"

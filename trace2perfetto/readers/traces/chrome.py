@@ -1,0 +1,168 @@
+"""Chrome's trace event format, as PyTorch, TensorFlow, Chrome itself and we write it. Times are microseconds.
+
+    {"ph": "X", "cat": "cpu_op", "name": "aten::add_", "pid": 30326, "tid": 30326, "ts": 7318927191021.031, "dur": 2.435}
+
+Complete, begin and end, asynchronous, instant, counter and flow events are read; the other phases are counted.
+"""
+
+import json
+import re
+from collections import defaultdict
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+from trace2perfetto.model import limits
+from trace2perfetto.model.track import CATEGORIES, Arguments, Category, Track, Value
+from trace2perfetto.readers import gpu
+from trace2perfetto.readers.reading import Reading
+from trace2perfetto.readers.traces import json_stream
+from trace2perfetto.readers.traces.chrome_flows import Flows
+from trace2perfetto.readers.traces.collector import Collector
+
+Event = dict[str, Any]
+
+KINETO_CATEGORIES = {
+    **dict.fromkeys(("cuda_runtime", "cuda_driver", "Runtime", "xpu_runtime", "privateuse1_runtime"), "api"),
+    **dict.fromkeys(("gpu_memcpy", "gpu_memset", "Memcpy", "Memset"), "memcpy"),
+    # These span time that other events hold.
+    **dict.fromkeys(("gpu_user_annotation", "cuda_sync", "Trace"), "inclusive"),
+    "Kernel": "kernel",
+    "user_annotation": "range",
+    "cpu_op": "cpu",
+}
+KINETO_KEYS = {"correlation": gpu.CORRELATION, "registers_per_thread": "registers"}
+
+# The places where "External id" and "numBytes" get an underscore
+WORD_BREAK = re.compile(r"\W+|(?<=[a-z])(?=[A-Z])")
+
+
+def read(reading: Reading) -> None:
+    trace = _Trace(Collector(reading, "Chrome JSON"))
+    for event in json_stream.events(reading):
+        try:
+            trace.read(event)
+        except (KeyError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError):
+            trace.collector.lost["malformed event"] += 1
+    trace.finish()
+
+
+def _ns(microseconds: Any) -> int:
+    value = Decimal(microseconds) * 1000
+    if not limits.EARLIEST_NS < value < limits.LATEST_NS:
+        raise ValueError(microseconds)
+    return round(value)
+
+
+@lru_cache(maxsize=4096)
+def _key(text: str) -> str:
+    key = WORD_BREAK.sub("_", text).strip("_").lower() or "value"
+    return KINETO_KEYS.get(key, key)
+
+
+def _value(value: Any) -> Value:
+    if isinstance(value, list | dict):
+        is_shape = isinstance(value, list) and len(value) == 3 and all(type(size) is int for size in value)
+        return gpu.dimensions(*value) if is_shape else json.dumps(value, default=float, ensure_ascii=False)
+    if isinstance(value, Decimal | float) or (isinstance(value, int) and abs(value) >= 1 << 63):
+        return float(value) if value == value and abs(value) < 1e300 else str(value)
+    return value if isinstance(value, bool | int) else str(value)
+
+
+class _Trace:
+    def __init__(self, collector: Collector) -> None:
+        self.collector = collector
+        self._flows = Flows()
+        self._names: dict[tuple[str, ...], str] = {}
+        # Only our own threads have a description.
+        self._descriptions: dict[tuple[str, ...], str] = {}
+        self._open: dict[tuple[str, ...], list[Event]] = defaultdict(list)
+        self._samples: dict[tuple[str, str, str], tuple[list[int], list[float]]] = defaultdict(lambda: ([], []))
+
+    def read(self, event: Event) -> None:
+        phase, thread = event["ph"], (str(event.get("pid", 0)), str(event.get("tid", 0)))
+        scope = thread if phase in "BE" else (thread[0], *(str(event.get(key)) for key in ("cat", "id", "id2")))
+        if phase == "X":
+            self._add(event, thread, _ns(event["dur"]))
+        elif phase in ("B", "b", "S"):
+            self._open[scope].append(event)
+        elif phase in ("E", "e", "F") and self._open[scope]:
+            begin = self._open[scope].pop()
+            begin["args"] = (begin.get("args") or {}) | (event.get("args") or {})
+            self._add(begin, thread if phase == "E" else (thread[0], "async"), _ns(event["ts"]) - _ns(begin["ts"]))
+        elif phase in ("i", "I", "R", "n"):
+            self._add(event, thread, None)
+        elif phase == "C":
+            for key, value in event["args"].items():
+                at_ns, number = _ns(event["ts"]), float(value)
+                self._samples[thread[0], str(event["name"]), key][0].append(at_ns)
+                self._samples[thread[0], str(event["name"]), key][1].append(number)
+        elif phase in ("s", "t", "f"):
+            self._flows.add_point(event, thread, _ns(event["ts"]))
+        elif phase == "M":
+            self._read_metadata(event, thread)
+        else:
+            self.collector.lost[f'event of phase "{str(phase)[:8]}"'] += 1
+
+    def finish(self) -> None:
+        collector = self.collector
+        if unfinished := sum(map(len, self._open.values())):
+            collector.lost["unfinished slice"] += unfinished
+        for (process, name, key), (times, values) in self._samples.items():
+            if self._descriptions:
+                track, unit = collector.own_track(name, name, Category.MARK), "" if key == "value" else key
+            else:
+                track, unit = Track(Category.MARK, f"{name} {key}".removesuffix(" value"), process), ""
+            collector.builder.sample(track, unit, times, values)
+        collector.flows, unbound = self._flows.resolve()
+        if unbound:
+            collector.lost["flow end"] += unbound
+        collector.finish(self._named)
+
+    def _read_metadata(self, event: Event, thread: tuple[str, str]) -> None:
+        if event["name"] == "thread_name":
+            self._names[thread] = str(event["args"]["name"]).strip()
+            if "description" in event["args"]:
+                self._descriptions[thread] = str(event["args"]["description"])
+        elif event["name"] in ("process_name", "process_labels"):
+            self._names[thread[0], event["name"], ""] = str(
+                event["args"].get("name") or event["args"].get("labels", "")
+            )
+
+    def _add(self, event: Event, thread: tuple[str, str], duration_ns: int | None) -> None:
+        given = str(event.get("cat", ""))
+        label = KINETO_CATEGORIES.get(
+            given, given if given in CATEGORIES else "range" if thread[1] == "async" else "cpu"
+        )
+        if (duration_ns is None) != CATEGORIES[label].is_instant:
+            label = "mark" if duration_ns is None else "cpu"
+        if not 0 <= (duration_ns or 0) < limits.TIME_NS:
+            raise ValueError(duration_ns)
+        arguments: Arguments = {
+            _key(key): _value(value) for key, value in (event.get("args") or {}).items() if value is not None
+        }
+        if given and given != label and given not in KINETO_CATEGORIES:
+            arguments["source_category"] = given
+        start_ns, category = _ns(event["ts"]), CATEGORIES[label]
+        if thread in self._descriptions:
+            track = self.collector.own_track(thread, self._names[thread], category, self._descriptions[thread])
+        else:
+            # Operators, labels and API calls of one thread nest in each other.
+            kind = Category.CPU if category <= Category.API else category
+            track = Track(kind, process=thread[0], thread=thread[1], nests=kind not in gpu.GPU_WORK)
+        slice_id = self.collector.add(track, start_ns, duration_ns or 0, str(event.get("name", "")), label, arguments)
+        self._flows.add_slice(event, thread, slice_id, start_ns, duration_ns or 0, category)
+
+    def _named(self, track: Track) -> Track:
+        """Names may come after the events that they are for."""
+        if not track.process:
+            return track
+        process, label = (self._names.get((track.process, key, ""), "") for key in ("process_name", "process_labels"))
+        thread = self._names.get((track.process, track.thread)) or (
+            f"thread {track.thread}" if track.thread.isdecimal() else track.thread
+        )
+        if track.category in gpu.GPU_WORK or label.startswith("GPU"):
+            return track._replace(
+                process="", device=label or f"{process} {track.process}".strip(), stream=thread, thread=""
+            )
+        return track._replace(process=f"{process} {track.process}".strip(), thread=thread)

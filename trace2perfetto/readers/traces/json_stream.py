@@ -1,0 +1,49 @@
+"""The events of a Chrome JSON file, one at a time, so that a large file is never held whole."""
+
+import json
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+
+from trace2perfetto.model import limits
+from trace2perfetto.readers.reading import Reading
+from trace2perfetto.source import decoding
+
+# '[' at the very start, or '"traceEvents": ['
+ARRAY = re.compile(r'\A\s{0,80}\[|"traceEvents"\s{0,80}:\s{0,80}\[')
+# ",\n  " between two events
+BETWEEN = re.compile(r"[\s,]*+")
+
+
+def events(reading: Reading) -> Iterator[Any]:
+    """Fractions come as Decimal: a double cannot hold microseconds since 1970 to the nanosecond."""
+    decode = json.JSONDecoder(parse_float=Decimal, strict=False).raw_decode
+    pieces = decoding.pieces(reading.file, reading.diagnostics)
+    text = ""
+    while not (found := ARRAY.search(text)):
+        if (piece := next(pieces, None)) is None:
+            raise reading.error("JSON with no traceEvents array; export the trace again")
+        text = (" " * 200 + text[-200:] if text else "") + piece
+    position, line = found.end(), 1
+    while True:
+        position = BETWEEN.match(text, position).end()  # type: ignore[union-attr]
+        if text[position : position + 1] == "]":
+            return
+        try:
+            event, position = decode(text, position)
+        except (ValueError, RecursionError, ArithmeticError):
+            line, text, position = line + text.count("\n", 0, position), text[position:], 0
+            # Reading twice as much each time keeps a long event linear.
+            more = "".join(
+                piece for _, piece in zip(range(1 + len(text) // decoding.CHUNK_BYTES), pieces, strict=False)
+            )
+            if not more or len(text) > limits.LINE_CHARACTERS:
+                # The format allows the closing bracket to be missing.
+                if text or more:
+                    reading.warn("the JSON is cut short or damaged here; the rest is missing", line)
+                    reading.refuse("the JSON is damaged, or an event is beyond the limit of 32 MiB; export it again")
+                return
+            text += more
+        else:
+            yield event

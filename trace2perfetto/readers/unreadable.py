@@ -1,0 +1,44 @@
+"""Says what a file is when it is no profile, and what to do about it."""
+
+import re
+
+from trace2perfetto.model.diagnostics import ConversionError
+from trace2perfetto.readers.reading import Reading
+from trace2perfetto.source import decoding
+
+FORMATS_PAGE = "docs/formats.md gives the command that captures usable output from each tool (see also --list-formats)"
+ASK_FOR_TEXT = "a picture cannot be converted; ask for the profiler's text"
+SIGNATURES = {
+    b"version https://git-lfs": "a Git LFS pointer, not the file itself; fetch it with: git lfs pull",
+    b"SQLite format 3\0": "a SQLite database that is empty, or not from nvprof or nsys; for rocprofv3, add"
+    " --output-format csv",
+    b"\x89PNG": ASK_FOR_TEXT,
+    b"\xff\xd8\xff": ASK_FOR_TEXT,
+    b"%PDF-": "a PDF file; copy the profiler's text out of it",
+    b"\xd0\xcf\x11\xe0": "an Office file; save the table as CSV",
+    b"\x28\xb5\x2f\xfd": "packed with Zstandard; unpack it first with: zstd -d",
+    b"7z\xbc\xaf": "a 7-Zip archive; unpack it first",
+}
+
+# "![Screenshot](https://example.org/profile.png)", "<img src=...>"
+IMAGE_LINK = re.compile(r"!\[[^\]\n]{0,200}\]\(|<img ")
+
+
+def require_text(reading: Reading) -> None:
+    head = reading.file.head
+    if not head:
+        raise reading.error("the file is empty; most profilers print to stderr, so capture with 2>&1")
+    for signature, cause in SIGNATURES.items():
+        if head.startswith(signature):
+            raise reading.error(cause)
+    if not decoding.is_text(reading.file):
+        raise reading.error(f"binary data in no format that we know; {FORMATS_PAGE}")
+
+
+def no_profile(reading: Reading) -> ConversionError:
+    if reasons := reading.refusals or reading.suspicions:
+        return ConversionError(str(reasons[0]))
+    if IMAGE_LINK.search(decoding.head_text(reading.file)):
+        return reading.error(f"no profile found, only a link to an image; {ASK_FOR_TEXT}; {FORMATS_PAGE}")
+    wanted = " or ".join(reading.hints.formats) + " " * bool(reading.hints.formats)
+    return reading.error(f"no {wanted}profile found; {FORMATS_PAGE}")

@@ -1,0 +1,1 @@
+"""Totals, findings and differences, as Markdown or JSON."""

@@ -1,0 +1,73 @@
+"""Pairs the rows of two runs by name, also across spellings, but only where just one pairing is possible."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+from trace2perfetto.model.summary import Row
+
+Pair = tuple[Row | None, Row | None]
+
+SHORTEST_PREFIX = 8
+CLIPS = ("...", "…")
+COPY_ENDS = {"Host": "H", "Device": "D", "Array": "A", "Peer": "P"}
+
+# What demanglers disagree on: "void ", "const", "int=256" and "(int)256", "256u", anonymous namespaces, blanks
+SPELLING = re.compile(
+    r"^void |\bconst\b|\b(?:unsigned )?(?:int|long|bool|char)=|\((?:unsigned )?(?:int|long|bool|char)\)(?=-?\d)"
+    r"|(?<=\d)u?l{0,2}\b|\(anonymous namespace\)::|<unnamed>::|^thread\d{1,9}::|^:| ?\[clone \.kd\]| ?\(\.kd\)|\.kd$|\s"
+)
+# "[CUDA memcpy Host-to-Device]"
+LONG_COPY = re.compile(r"(Host|Device|Array|Peer)-to-(Host|Device|Array|Peer)")
+
+
+def pairs(before: list[Row], after: list[Row]) -> list[Pair]:
+    matched: list[Pair] = []
+    for candidates in (_same(lambda row: row.name.printed), _same(_canonical), _clipped, _same_function):
+        found = list(candidates(before, after))
+        uses: dict[int, int] = defaultdict(int)
+        for first, second in found:
+            uses[id(first)] += 1
+            uses[id(second)] += 1
+        sure = [(first, second) for first, second in found if uses[id(first)] == uses[id(second)] == 1]
+        taken = {id(row) for pair in sure for row in pair}
+        matched += sure
+        before, after = ([row for row in rows if id(row) not in taken] for rows in (before, after))
+    return matched + [(row, None) for row in before] + [(None, row) for row in after]
+
+
+def _canonical(row: Row) -> str:
+    name = LONG_COPY.sub(lambda ends: f"{COPY_ENDS[ends[1]]}to{COPY_ENDS[ends[2]]}", row.name.printed)
+    return SPELLING.sub("", name).replace("true", "1").replace("false", "0").replace("(void)", "()")
+
+
+def _same(key: Callable[[Row], str]) -> Callable[[list[Row], list[Row]], Iterator[tuple[Row, Row]]]:
+    def candidates(before: list[Row], after: list[Row]) -> Iterator[tuple[Row, Row]]:
+        by_key = defaultdict(list)
+        for row in after:
+            by_key[row.category, key(row)].append(row)
+        # Two candidates are enough to make a row ambiguous.
+        return ((row, other) for row in before for other in by_key[row.category, key(row)][:2])
+
+    return candidates
+
+
+def _clipped(before: list[Row], after: list[Row]) -> Iterator[tuple[Row, Row]]:
+    for own, others, order in ((before, after, 1), (after, before, -1)):
+        ordered = sorted(((row.category, _canonical(row), index) for index, row in enumerate(others)))
+        for row in own:
+            prefix = _canonical(row).rstrip(".…")
+            if row.name.printed.endswith(CLIPS) and len(prefix) >= SHORTEST_PREFIX:
+                first = bisect_left(ordered, (row.category, prefix))
+                for category, name, index in ordered[first : first + 2]:
+                    if category is row.category and name.startswith(prefix):
+                        yield (row, others[index]) if order == 1 else (others[index], row)
+
+
+def _same_function(before: list[Row], after: list[Row]) -> Iterator[tuple[Row, Row]]:
+    """nvprof's demangler differs from ours in its parameter lists too, and some tools print no parameters at all."""
+    for first, second in _same(lambda row: _canonical(row).partition("(")[0])(before, after):
+        is_respelt = bool(first.name.mangled) != bool(second.name.mangled)
+        if is_respelt or ("(" in first.name.printed) != ("(" in second.name.printed):
+            yield first, second

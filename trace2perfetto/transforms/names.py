@@ -1,0 +1,104 @@
+"""Demangles names, and shortens them to what can be read on a slice."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from trace2perfetto.model.run import Run
+from trace2perfetto.model.summary import all_rows
+from trace2perfetto.model.track import Category, Name
+
+LONGEST_SHOWN = 100
+LONGEST_DEMANGLED = 8192
+MOST_DOUBLINGS = 16
+MOST_TELLING_WORDS = 2
+# These say nothing without their first template argument.
+WRAPPERS = ("Kernel", "Kernel2", "kernel", "device_kernel", "_kernel_agent")
+
+# "void at::native::reduce_kernel<", "solver::reduce(", "void at::native::im2col_ker..."
+FUNCTION = re.compile(
+    r"(?:[\w:]{1,80}+(?:<[^<>]{0,80}>)?(?:::\w{1,20})?[ *&]{1,3}){0,3}?((?:\w{0,80}+::){0,20})([\w$!]{1,300}+)(?:[<(\[]|\.\.\.$|…$)"
+)
+# "(anonymous namespace)::", "<unnamed>::"
+ANONYMOUS = re.compile(r"\(anonymous namespace\)::|<unnamed>::")
+# "AddFunctor" and "4" in "<4, at::native::AddFunctor<float>>", but not the namespaces
+WORD = re.compile(r"(?<![\w$])[\w$]{1,60}+(?![\w$]|::|=|\)\w)")
+# "S1_S1_": a mangled name that repeats a part twice in each next part can expand without bound
+DOUBLING = re.compile(r"(S[\dA-Z]{0,3}_)\1")
+# "thread0::conv2d", ":epoch", and the folders of "/usr/lib/json/encoder.py:205(iterencode)"
+NEEDLESS_START = re.compile(r"thread\d{1,9}::(?=.)|:(?=[^:\d])|.*/(?=[^/]{1,200}:\d{1,9}\([^()/]{1,200}\)$)")
+
+
+def demangle(runs: list[Run]) -> None:
+    _rename(runs, _demangled)
+
+
+def shorten(runs: list[Run]) -> None:
+    """All runs together, so that one kernel has one name in a trace."""
+    kernels = {row.name for run in runs for row in all_rows(run.summary) if row.category is Category.KERNEL}
+    for run in runs:
+        for slices in run.timeline.slices.values():
+            used = np.flatnonzero(np.bincount(slices.name[slices.category == Category.KERNEL]))
+            kernels.update(run.timeline.names[index] for index in used.tolist())
+    short = _function_names(name.shown for name in kernels if not name.full)
+
+    def shortened(name: Name) -> Name:
+        # Perfetto v52 unescapes a backslash in a JSON name, but not in an argument such as `full_name`.
+        if name.full or "\\" in name.shown:
+            return name
+        shown = short.get(name.shown, name.shown)
+        if needless := NEEDLESS_START.match(shown):
+            shown = shown[needless.end() :]
+        if len(shown) > LONGEST_SHOWN:
+            shown = shown[: LONGEST_SHOWN - 1] + "…"
+        return name if shown == name.shown else Name(shown, name.shown, name.mangled)
+
+    _rename(runs, shortened)
+
+
+def restore(runs: list[Run]) -> None:
+    _rename(runs, lambda name: Name(name.printed, "", name.mangled))
+
+
+def _rename(runs: list[Run], renamed: Callable[[Name], Name]) -> None:
+    for run in runs:
+        run.timeline.names = list(map(renamed, run.timeline.names))
+        for row in all_rows(run.summary):
+            row.name = renamed(row.name)
+
+
+def _demangled(name: Name) -> Name:
+    # The demangler also takes bare types, and would turn a kernel called "f" into "float".
+    if not name.shown.startswith("_Z") or name.full or len(name.shown) > LONGEST_DEMANGLED:
+        return name
+    if len(set(DOUBLING.findall(name.shown))) > MOST_DOUBLINGS:
+        return name
+    import pycxxfilt
+
+    try:
+        demangled = pycxxfilt.demangle(name.shown)
+    except ValueError:
+        return name
+    return Name(demangled, "", name.shown) if demangled else name
+
+
+def _function_names(signatures: Iterable[str]) -> dict[str, str]:
+    """Each function's own name, with the first words that tell it from others of that name."""
+    siblings: dict[str, dict[str, list[str]]] = defaultdict(dict)
+    for signature in signatures:
+        plain = ANONYMOUS.sub("", signature[:LONGEST_DEMANGLED])
+        if found := FUNCTION.match(plain):
+            is_cut = found[0].endswith(("...", "…"))
+            # Numbers tell least.
+            words = sorted(dict.fromkeys(WORD.findall(plain, found.end())), key=str.isdecimal)
+            siblings[found[2] + "…" * is_cut][signature] = words + found[1].split("::")[:-1]
+    short = {}
+    for function, words_of in siblings.items():
+        counts = Counter(word for words in words_of.values() for word in set(words))
+        for signature, words in words_of.items():
+            telling = [word for word in words if counts[word] < len(words_of)][:MOST_TELLING_WORDS]
+            telling = telling or words[: function in WRAPPERS and "<" in signature]
+            short[signature] = f"{function}<{', '.join(telling)}>" if telling else function
+    return short
