@@ -46,6 +46,8 @@ class Run:
     epoch_ns: int | None = None
     # Its tool writes one run as several files, so other inputs may hold the rest.
     partial: bool = False
+    # Its times are a by-product, to be drawn only if the same tool gave no better ones.
+    last_resort: bool = False
     # It was read from one of our own traces, with its provenance.
     converted: bool = False
 

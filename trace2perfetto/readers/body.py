@@ -169,6 +169,7 @@ def _damaged_rows(strays: list[Line], last: Line | None) -> int:
         numbers = len(NUMERIC.findall(line.text))
         is_final = all(later.is_fence for later in strays[position + 1 : position + 2])
         is_adjacent = last is not None and position == count and line.number <= last.number + 2 + 2 * position
-        if numbers >= enough or ELISION.fullmatch(line.text.strip()) or (is_final and is_adjacent and numbers):
+        is_cut_off = is_final and is_adjacent and numbers and any(map(str.isdigit, line.text.rstrip()[-6:]))
+        if numbers >= enough or ELISION.fullmatch(line.text.strip()) or is_cut_off:
             count = position + 1
     return count

@@ -40,13 +40,12 @@ SECTIONS = {"Host-side": Category.API, "Device-side": Category.KERNEL, "NVTX": C
 
 # "1.44 ms ± 1.96  (  0.05 ‥ 2.83)"
 DISTRIBUTION = rf"({units.NUMBER}) (\S{{1,2}}) ± \S{{1,20}} +\( *({units.NUMBER}) ‥ ({units.NUMBER}) *\)"
-# "Host-side activity: calling CUDA APIs took 31.62 ms"
-SECTION = re.compile(r"(Host-side|Device-side) activity|(NVTX) ranges")
 
 
 @define
 class Profile:
     run: Run | None = None
+    next_section: Category | None = None
     sections: set[Category | None] = Factory(set)
     free_at: dict[tuple[str, ...], int] = Factory(dict)
     launched_at: dict[int, int] = Factory(dict)
@@ -62,6 +61,11 @@ def read_banner(line: Line, reading: Reading) -> bool:
     return True
 
 
+def read_title(line: Line, reading: Reading) -> bool:
+    reading.state(Profile).next_section = next(category for word, category in SECTIONS.items() if word in line.text)
+    return True
+
+
 def read_table(line: Line, reading: Reading) -> bool:
     table = header(line.text, COLUMNS, "total")
     if table is None or not table.keys & {"percent", "start"}:
@@ -70,11 +74,10 @@ def read_table(line: Line, reading: Reading) -> bool:
         reading.warn("the terminal cropped the Name column, so the table is skipped", line)
         reading.suspect("the terminal cropped the table's Name column; widen it and print the profile again", line)
         return True
-    title = reading.find_above(SECTION)
-    section = SECTIONS[title[1] or title[2]] if title else None
+    profile = reading.state(Profile)
+    section, profile.next_section = profile.next_section, None
     if section is None:
         reading.warn("the table's title is missing, so categories were taken from the names", line)
-    profile = reading.state(Profile)
     run = profile.begin(reading) if profile.run is None or section in profile.sections else profile.run
     profile.sections.add(section)
 
@@ -144,6 +147,7 @@ FORMAT = Format(
     "CUDA.jl @profile summaries and traces",
     blocks=(
         Block(r"Profiler ran for \d", read_banner),
+        Block(r"(?:Host|Device)-side activity: |NVTX ranges:\s*+$", read_title),
         Block(r"Time \(%\)\t(?:Time|Total time)\t|(?:ID\t)?Start\tTime\t", read_table),
     ),
 )

@@ -180,9 +180,11 @@ def _track(section: str, name: str) -> Track:
 
 def _warn_if_doubled(reading: Reading, dump: Dump, section: str) -> None:
     rows = dump.run.summary.get(Track(Category.CPU), []) if dump.run and section == OPERATORS else []
+    means = [row.avg_ns or 0 for row in rows]
     if rows and dump.has_old_banner:
         reading.warn(f"this MXNet version, before 1.5, {DOUBLED}", rows[0].line)
-    elif len(rows) > 4 and all((row.calls or 0) % 2 == 0 for row in rows):
+    # 1.5 has the new banner, but unlike its successors it sorts by the mean.
+    elif len(rows) > 2 and all((row.calls or 0) % 2 == 0 for row in rows) and means == sorted(means, reverse=True):
         reading.warn(f"all operator counts are even; if this is MXNet 1.5, it {DOUBLED}", rows[0].line)
 
 

@@ -32,6 +32,7 @@ def counted_once(run: Run, reading: Reading) -> list[Run]:
 
 def join_partial_runs(runs: list[Run], diagnostics: Diagnostics) -> list[Run]:
     """Make one run of the files that a tool wrote for it: kernels here, API calls there, all on one clock."""
+    runs = [run for run in runs if not _is_superseded(run, runs, diagnostics)]
     wholes: list[Run] = []
     parts = set()
     # Traces first, so that a summary finds the trace it restates.
@@ -47,6 +48,20 @@ def join_partial_runs(runs: list[Run], diagnostics: Diagnostics) -> list[Run]:
         whole.timeline.absorb(run.timeline)
         gpu.link_launches(whole.timeline)
     return [run for run in runs if run not in parts]
+
+
+def _is_superseded(run: Run, runs: list[Run], diagnostics: Diagnostics) -> bool:
+    better = (other for other in runs if run.last_resort and not other.last_resort and _tool(other) == _tool(run))
+    if not any(
+        track.category is Category.KERNEL for each in better for track in (*each.summary, *each.timeline.slices)
+    ):
+        return False
+    diagnostics.note("the kernel times that came with counters are left out, as there are better ones", file=run.path)
+    return True
+
+
+def _tool(run: Run) -> str:
+    return run.format.split()[0]
 
 
 def _kind(track: Track) -> tuple[Category, str]:
@@ -65,7 +80,7 @@ def _restates(run: Run, track: Track, timeline: Timeline) -> bool:
 
 
 def _belong_together(whole: Run, part: Run) -> bool:
-    if whole.format.split()[0] != part.format.split()[0] or part.source in whole.source.split(" + "):
+    if _tool(whole) != _tool(part) or part.source in whole.source.split(" + "):
         return False
     taken = {_kind(track) for track in (*whole.summary, *whole.timeline.slices) if track.category.is_timed}
     adds = [track for track in part.summary if not _restates(part, track, whole.timeline)] + list(part.timeline.slices)

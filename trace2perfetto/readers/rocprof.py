@@ -100,7 +100,8 @@ def read_trace(line: Line, reading: Reading) -> bool:
         reading.refuse("a rocprof counter file without timestamps; add --timestamp on, or --kernel-trace", line)
         return True
     run = reading.new_run("rocprof trace")
-    run.partial = True
+    # Collecting counters runs kernels one at a time, and slows them.
+    run.partial, run.last_resort = True, "counter" in table.keys
     reading.suspect(
         "the rocprof rows are missing, or have fewer cells than the header; use: rocprofv3 --kernel-trace", line
     )

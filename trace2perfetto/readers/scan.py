@@ -38,7 +38,9 @@ def scan(reading: Reading, formats: Sequence[Format], chunks: Callable[[], Itera
             _mention_passed_over(reading, format, claims)
         elif format.read_rest:
             reading.begin_stream(Lines.of([]))
-            format.read_rest((line for line in Repairer(wrap_width).lines(chunks()) if not reading.is_claimed(line)), reading)
+            format.read_rest(
+                (line for line in Repairer(wrap_width).lines(chunks()) if not reading.is_claimed(line)), reading
+            )
 
 
 def trial(reading: Reading) -> Reading:

@@ -2,13 +2,14 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import numpy as np
 
 from trace2perfetto.model.diagnostics import ConversionError, Diagnostics
 from trace2perfetto.model.timeline import MISSING, Column
+from trace2perfetto.source import pages
 from trace2perfetto.source.files import File
 
 BATCH_ROWS = 32768
@@ -28,6 +29,14 @@ def open_database(file: File, diagnostics: Diagnostics) -> Iterator["Database"]:
         raise ConversionError(f"{file.name}: the database is damaged ({error}); copy or export it again") from None
 
 
+class Batch(dict[str, Column]):
+    """Columns by name, for the rows of `table` that `where` selects."""
+
+    def __init__(self, columns: dict[str, Column], table: str, where: str) -> None:
+        super().__init__(columns)
+        self.table, self.where = table, where
+
+
 class Database:
     """A missing table reads as empty, and a missing column as NULL."""
 
@@ -41,9 +50,10 @@ class Database:
         connection.executescript(
             "PRAGMA trusted_schema = OFF; PRAGMA writable_schema = ON; PRAGMA cell_size_check = ON"
         )
-        entries = connection.execute("SELECT name, type = 'table' AND rootpage > 0 FROM sqlite_master").fetchall()
-        self.tables = {name for name, is_table in entries if is_table}
-        self._others = {name for name, _ in entries} - self.tables
+        entries = connection.execute("SELECT name, type, rootpage FROM sqlite_master").fetchall()
+        self._roots = {name: root for name, kind, root in entries if kind == "table" and isinstance(root, int) and root}
+        self.tables = {name for name in self._roots if isinstance(name, str)}
+        self._others = {name for name, _, _ in entries} - self.tables
 
     def columns(self, table: str) -> set[str]:
         """Without generated columns, whose expressions could cost anything."""
@@ -71,34 +81,53 @@ class Database:
             return None
         return value if found == wanted and isinstance(value, str) else None
 
-    def batches(self, table: str, numbers: Sequence[str], others: Sequence[str] = ()) -> Iterator[dict[str, Column]]:
-        """Whole-number columns as int64 with MISSING for NULL, and `others` as objects, some thousand rows at a time.
-
-        SQLite joins each column into one string and numpy parses it, which is several times faster than fetching rows.
-        """
+    def batches(self, table: str, names: Sequence[str]) -> Iterator[Batch]:
+        """Whole-number columns as int64 with MISSING for NULL, some thousand rows at a time."""
         present = self.columns(table)
-        wanted = [name for name in numbers if name in present]
-        if not wanted:
+        if not (wanted := [name for name in names if name in present]):
             return
-        size, first, last = BATCH_ROWS, -(1 << 63), None
+        last_row_id = self._last_row_id(table)
+        for columns, where, row_id in self._batches(table, wanted):
+            if count := len(columns[0]):
+                absent = {name: np.full(count, MISSING) for name in names if name not in present}
+                yield Batch(dict(zip(wanted, columns, strict=True)) | absent, table, where)
+            self._diagnostics.progress(f"reading {self._file.base_name}, {table}", row_id, last_row_id)
+
+    def objects(self, batch: Batch, name: str) -> list[Any]:
+        """One more column for the rows of a batch, with values of any type."""
+        count = len(next(iter(batch.values())))
+        values = [value for (value,) in self.rows(batch.table, name, where=batch.where)]
+        return values if len(values) == count else [None] * count
+
+    def _batches(self, table: str, names: list[str]) -> Iterator[tuple[list[Column], str, int]]:
+        """The columns, the condition that selects their rows, and how far they reach."""
+        first = -(1 << 63)
+        layout = self._connection.execute(f'PRAGMA table_xinfo("{table}")').fetchall()
+        positions = {name: position for position, name, _, _, _, is_key, _ in layout if not is_key}
+        # An integer key is stored as the row id, and a generated column may not be stored at all.
+        if positions.keys() >= set(names) and not any(is_generated for *_, is_generated in layout):
+            with self._file.path.open("rb") as file, suppress(pages.Unusual):
+                for columns, last in pages.batches(
+                    file, self._roots[table], len(layout), [positions[n] for n in names]
+                ):
+                    yield columns, f"_rowid_ BETWEEN {first} AND {last}", last
+                    first = last + 1
+                return
+        size = BATCH_ROWS
         while size:
             try:
                 after = self._row_id(table, f"WHERE _rowid_ >= {first} ORDER BY _rowid_ LIMIT 1 OFFSET {size}")
                 where = f"_rowid_ >= {first}" + ("" if after is None else f" AND _rowid_ < {after}")
-                batch = self._batch(table, wanted, [name for name in others if name in present], where)
+                columns, where = self._select(table, names, where)
             except FAULTS as error:
                 # Smaller batches reach up to the damage.
                 size //= 8
                 self._damaged(table, error)
                 continue
-            if count := len(batch[wanted[0]]):
-                absent = {name: np.full(count, MISSING) for name in numbers if name not in present}
-                yield batch | absent | {name: np.full(count, None) for name in others if name not in present}
+            yield columns, where, after or 0
             if after is None or after <= first:
                 return
             first = after
-            last = last or self._last_row_id(table)
-            self._diagnostics.progress(f"reading {self._file.base_name}, {table}", first, last)
 
     def _row_id(self, table: str, clauses: str) -> int | None:
         row = self._connection.execute(f'SELECT _rowid_ FROM "{table}" {clauses}').fetchone()
@@ -110,33 +139,13 @@ class Database:
         except FAULTS:
             return 1
 
-    def _batch(self, table: str, numbers: list[str], others: list[str], where: str) -> dict[str, Column]:
-        cells = [f'ifnull("{name}", {MISSING})' for name in numbers]
-        columns = self._parsed(table, cells, where)
-        if columns is None:
+    def _select(self, table: str, names: list[str], where: str) -> tuple[list[Column], str]:
+        are_numbers = " AND ".join(f"typeof(\"{name}\") IN ('integer', 'real', 'null')" for name in names)
+        cells = ", ".join(f'ifnull(CAST("{name}" AS INTEGER), {MISSING})' for name in names)
+        rows = self._connection.execute(f'SELECT {cells} FROM "{table}" WHERE {where} AND {are_numbers}').fetchall()
+        if len(rows) < self._connection.execute(f'SELECT count() FROM "{table}" WHERE {where}').fetchone()[0]:
             self._warn(f"rows of {table} hold text where a number belongs; skipped")
-            where += "".join(f" AND typeof(\"{name}\") IN ('integer', 'real', 'null')" for name in numbers)
-            columns = self._parsed(table, [f"CAST({cell} AS INTEGER)" for cell in cells], where)
-        batch = dict(zip(numbers, columns or [], strict=False))
-        for name in others:
-            values = [value for (value,) in self._connection.execute(f'SELECT "{name}" FROM "{table}" WHERE {where}')]
-            batch[name] = np.fromiter(values, object, len(values))
-        if not batch or len({len(column) for column in batch.values()}) > 1:
-            raise sqlite3.DataError("columns of unequal length")
-        return batch
-
-    def _parsed(self, table: str, cells: list[str], where: str) -> list[Column] | None:
-        joined = ", ".join(f"CAST(group_concat({cell}) AS BLOB)" for cell in cells)
-        count, *texts = self._connection.execute(f'SELECT count(), {joined} FROM "{table}" WHERE {where}').fetchone()
-        if not count:
-            return [np.empty(0, np.int64) for _ in cells]
-        if any(text is None or text.translate(None, b"0123456789,-") for text in texts):
-            return None
-        try:
-            columns = [np.fromstring(text, np.int64, sep=",") for text in texts]
-        except (ValueError, DeprecationWarning):
-            return None
-        return columns if all(len(column) == count for column in columns) else None
+        return list(np.array(rows, np.int64).reshape(-1, len(names)).T.copy()), f"{where} AND {are_numbers}"
 
     def _out_of_steps(self) -> bool:
         self._checks_left -= 1

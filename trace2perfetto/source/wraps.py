@@ -3,6 +3,7 @@
 from collections import Counter
 from itertools import pairwise
 
+from trace2perfetto.source.line import Line
 from trace2perfetto.source.terminal import Numbered
 
 NARROWEST = 60
@@ -13,7 +14,7 @@ def breaks(lines: list[Numbered], width: int) -> list[tuple[int, str, str]]:
     return [
         (number, above, text)
         for (_, above), (number, text) in pairwise(lines)
-        if len(above) == width and 0 < len(text) < width and not text.startswith("```")
+        if len(text) < width and _may_continue(above, text, width)
     ]
 
 
@@ -36,8 +37,14 @@ def likely_widths(lines: list[Numbered]) -> list[int]:
 def joined(lines: list[Numbered], width: int) -> list[Numbered]:
     whole: list[tuple[int, list[str]]] = []
     for number, text in lines:
-        if whole and len(whole[-1][1][-1]) == width and 0 < len(text) <= width and not text.startswith("```"):
+        if whole and _may_continue(whole[-1][1][-1], text, width):
             whole[-1][1].append(text)
         else:
             whole.append((number, [text]))
     return [(number, "".join(parts)) for number, parts in whole]
+
+
+def _may_continue(above: str, text: str, width: int) -> bool:
+    if len(above) != width or not 0 < len(text) <= width or text.startswith("```"):
+        return False
+    return not Line(0, above).is_rule or not text.strip(" -=─━═+|┬┴┼┐┘┤")

@@ -20,6 +20,8 @@ def lanes(slices: Slices, *, nests: bool) -> list[Slices]:
     overlaps = (slices.start[1:] < np.maximum.accumulate(end)[:-1]) | (slices.start[1:] == slices.start[:-1])
     if not overlaps.any():
         return [slices]
+    if nests and _nest_already(slices.start, end):
+        return [slices]
     # A slice that touches no other is in the first lane, and needs no look.
     crowded = np.flatnonzero(np.append(False, overlaps) | np.append(overlaps, False))
     assigned = np.zeros(len(slices), np.int16)
@@ -28,6 +30,20 @@ def lanes(slices: Slices, *, nests: bool) -> list[Slices]:
         rows = crowded[first : first + BATCH]
         assigned[rows] = _first_fit(slices.start[rows], end[rows], stacks, limits.DEPTH if nests else 1)
     return [slices] if len(stacks) == 1 else [slices[assigned == lane] for lane in range(len(stacks))]
+
+
+def _nest_already(start: Column, end: Column) -> bool:
+    """Whether a stack pairs each start with its own end: at each depth, the nth to open is the nth to close."""
+    if (start == end).any():
+        return False
+    closings = np.sort(end)
+    index = np.arange(len(start))
+    opens_at = index - closings.searchsorted(start, "right")
+    closes_at = start.searchsorted(closings) - index - 1
+    if opens_at.max() >= limits.DEPTH:
+        return False
+    by_depth = (np.argsort(depths.astype(np.uint8), kind="stable") for depths in (opens_at, closes_at))
+    return np.array_equal(end[next(by_depth)], closings[next(by_depth)])
 
 
 def _first_fit(starts: Column, ends: Column, stacks: list[list[int]], depth: int) -> list[int]:

@@ -28,7 +28,7 @@ WORD = re.compile(r"(?<![\w$])[\w$]{1,60}+(?![\w$]|::|=|\)\w)")
 # "S1_S1_": a mangled name that repeats a part twice in each next part can expand without bound
 DOUBLING = re.compile(r"(S[\dA-Z]{0,3}_)\1")
 # "thread0::conv2d", ":epoch", and the folders of "/usr/lib/json/encoder.py:205(iterencode)"
-NEEDLESS_START = re.compile(r"thread\d{1,9}::(?=.)|:(?=[^:\d])|.*/(?=[^/]{1,200}:\d{1,9}\([^()/]{1,200}\)$)")
+NEEDLESS_START = re.compile(r"thread\d{1,9}::(?=.)|:(?=[^:\d])|.*[/\\](?=[^/\\]{1,200}:\d{1,9}\([^()/\\]{1,200}\)$)")
 
 
 def demangle(runs: list[Run]) -> None:
@@ -45,8 +45,7 @@ def shorten(runs: list[Run]) -> None:
     short = _function_names(name.shown for name in kernels if not name.full)
 
     def shortened(name: Name) -> Name:
-        # Perfetto v52 unescapes a backslash in a JSON name, but not in an argument such as `full_name`.
-        if name.full or "\\" in name.shown:
+        if name.full:
             return name
         shown = short.get(name.shown, name.shown)
         if needless := NEEDLESS_START.match(shown):

@@ -60,5 +60,7 @@ class FlowEnds:
 
     def find(self, ids: Column) -> tuple[Column, Column]:
         """For each slice, where its flows begin in `flows`, and how many there are."""
+        if not len(ids) or self._ends.searchsorted(ids.min()) == self._ends.searchsorted(ids.max(), "right"):
+            return np.zeros(len(ids), np.int64), np.zeros(len(ids), np.int64)
         first = self._ends.searchsorted(ids)
         return first, self._ends.searchsorted(ids, "right") - first

@@ -196,8 +196,7 @@ def _varints(values: Column) -> Column:
     width = max(1, -(-int(values.max(initial=0)).bit_length() // 7))
     digits = np.empty((len(values), width), np.uint8)
     for position in range(width):
-        digits[:, position] = values >> 7 * position
-    digits[:, :-1] |= 0x80
+        digits[:, position] = (values >> 7 * position).astype(np.uint8) | (0x80 if position < width - 1 else 0)
     return digits
 
 
@@ -207,12 +206,15 @@ def _fixed(values: Column, dtype: str) -> Column:
 
 def _matrix(count: int, *parts: bytes | Column) -> Column:
     """Rows of bytes, from parts that are the same in every row or have a row each."""
-    blocks = [np.frombuffer(part, np.uint8) if isinstance(part, bytes) else part for part in parts]
-    matrix = np.empty((count, sum(block.shape[-1] for block in blocks)), np.uint8)
+    # Whole rows and whole fields copy much faster than columns of single bytes.
+    row = b"".join(part if isinstance(part, bytes) else bytes(part.shape[1]) for part in parts)
+    matrix = np.frombuffer(bytearray(row) * count, np.uint8).reshape(count, len(row))
     position = 0
-    for block in blocks:
-        matrix[:, position : position + block.shape[-1]] = block
-        position += block.shape[-1]
+    for part in parts:
+        width = len(part) if isinstance(part, bytes) else part.shape[1]
+        if not isinstance(part, bytes) and count:
+            matrix[:, position : position + width].view(f"V{width}")[:] = part.view(f"V{width}")
+        position += width
     return matrix
 
 

@@ -71,7 +71,7 @@ def _read_rows(table: Table, reading: Reading) -> None:
             return None
         row = table.row(cells | {"calls": cells["counts"].partition("/")[0]}, Category.CPU, line)
         row.arguments["inclusive_ns"] = table.time(cells, "inclusive").ns
-        if not row.name.shown.endswith((")", "}", ">")):
+        if not any(closer in row.name.shown[-3:] for closer in ")}>"):
             reading.warn("the name seems to be cut short", line, quote=True)
         return row
 

@@ -34,11 +34,15 @@ class PlainTable:
         self._positions, self._titles = columns
         self._time_role = "time" if "time" in self._positions else "avg"
         self._decimal = "."
+        self._is_mean = False
 
     def read(self) -> None:
         reading = self._reading
         found = list(body.rows(reading, self._cells, ends=self._is_header, ignores=lambda line: not has_content(line)))
         self._settle_decimal_mark(found)
+        self._is_mean = self._time_role == "avg" and not self._shares_follow_means(found)
+        if not self._unit(self._time_role) and any(_is_bare(cells[self._time_role]) for _, cells in found):
+            reading.warn("the table gives no unit, so seconds were assumed; --unit sets another", self._header)
         rows = [row for line, cells in found if (row := self._row(line, cells))]
         whole_ns = total_ns(rows)
         totals = [row for row in rows if _is_total(row, whole_ns - row.total_ns)]
@@ -81,6 +85,12 @@ class PlainTable:
                 f"the comma was taken for {meaning}; if it is not, save the numbers plainly", doubtful, quote=True
             )
 
+    def _shares_follow_means(self, found: list[tuple[Line, dict[str, str]]]) -> bool:
+        """Then the mean is over runs, not calls, and is already the row's total."""
+        rows = [(self._stated_ns(cells, "avg"), share(cells.get("percent", ""))) for _, cells in found]
+        ratios = [mean / percent for mean, percent in rows if mean and percent and percent >= 1]
+        return len(ratios) > 1 and max(ratios) < 1.1 * min(ratios) and len({cells["calls"] for _, cells in found}) > 1
+
     def _row(self, line: Line, cells: dict[str, str]) -> Row | None:
         self._reading.count_row(line)
         if cells["name"] == "IDLE":
@@ -92,7 +102,7 @@ class PlainTable:
         try:
             time = self._time(cells, self._time_role)
             calls = None if cells.get("calls", "").lower() in NOTHING else units.parse_count(cells["calls"])
-            if self._time_role == "avg":
+            if self._is_mean:
                 count = units.parse_count(cells["calls"])
                 time = units.Time(time.ns * count, time.rounding_ns * count)
         except ValueError:
@@ -101,17 +111,15 @@ class PlainTable:
         category = Category.API if gpu.API_CALL.fullmatch(cells["name"]) else Category.CPU
         row = Row(cells["name"], category, time.ns, calls, percent=share(cells.get("percent", "")), line=line.number)
         row.rounding_ns = time.rounding_ns
-        row.avg_ns, row.min_ns, row.max_ns = (self._stated_ns(cells, role) for role in ("avg", "min", "max"))
+        if self._is_mean or self._time_role == "time":
+            row.avg_ns, row.min_ns, row.max_ns = (self._stated_ns(cells, role) for role in ("avg", "min", "max"))
         return row
 
+    def _unit(self, role: str) -> str:
+        return self._titles[self._positions[role]].unit or self._reading.hints.unit
+
     def _time(self, cells: dict[str, str], role: str) -> units.Time:
-        cell = cells[role].partition("±")[0].lstrip("~≈")
-        unit = self._titles[self._positions[role]].unit or self._reading.hints.unit
-        if not unit and cell[-1:] in "0123456789." and ":" not in cell:
-            self._reading.warn(
-                "the table gives no unit, so seconds were assumed; --unit sets another", self._header.number
-            )
-        return units.parse_duration(cell, unit or "s", self._decimal)
+        return units.parse_duration(cells[role].partition("±")[0].lstrip("~≈"), self._unit(role) or "s", self._decimal)
 
     def _stated_ns(self, cells: dict[str, str], role: str) -> int | None:
         """A lesser column counts only if its unit is known: a bare "Max" may be anything."""
@@ -121,6 +129,10 @@ class PlainTable:
             return self._time(cells, role).ns
         except ValueError:
             return None
+
+
+def _is_bare(cell: str) -> bool:
+    return cell[-1:].isdigit() and ":" not in cell
 
 
 def _is_total(row: Row, others_ns: int) -> bool:

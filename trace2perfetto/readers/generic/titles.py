@@ -29,7 +29,7 @@ ROLES = {
     "min": _words("min minimum"),
     "max": _words("max maximum"),
     "avg": _words("avg average mean per percall"),
-    "calls": _words("calls call count counts ncalls occurrences invocations instances launches hits n"),
+    "calls": _words("calls call called count counts ncalls occurrences invocations instances launches hits n"),
     "self": _words("self exclusive excl tottime own"),
     "inclusive": _words("cumulative cumtime cum inclusive incl"),
     "total": _words("total sum tot"),
@@ -79,7 +79,7 @@ def title(text: str, first_cell: str = "") -> Title:
     role = next((role for role, known in ROLES.items() if set(known).intersection(words)), "")
     if RATE.search(text):
         role = "rate"
-    elif role == "calls" and (unit or set(TIME_WORDS).intersection(words)):
+    elif role == "calls" and "called" not in words and (unit or set(TIME_WORDS).intersection(words)):
         role = "avg" if "/" in text or "call" in words else "time"
     elif not role and (unit or has_time_unit(first_cell)):
         role = "time"

@@ -9,6 +9,7 @@ from trace2perfetto.model.track import Category
 from trace2perfetto.model.units import SECOND
 from trace2perfetto.readers.cupti import Activities, Kinds, known
 from trace2perfetto.readers.nsys.places import ID_BITS, Places
+from trace2perfetto.source.database import Batch
 
 TABLE = "NVTX_EVENTS"
 MARK, DOMAIN = 34, 75
@@ -30,12 +31,12 @@ class Nvtx:
         }
         # Inline texts and payloads get numbers, so that they can be part of a key.
         self._numbers: dict[object, int] = {None: 0}
-        self._values: list[object] = []
+        self._values: list[object] = [None]
 
     def read(self, session_end_ns: int | None) -> None:
         kinds, payloads = Kinds(self._describe), self._used_payloads()
         cut = dropped = 0
-        for batch in self._database.batches(TABLE, ("start", "end", *KEYS), ("text", *payloads)):
+        for batch in self._database.batches(TABLE, ("start", "end", *KEYS)):
             start, is_range = batch["start"], np.isin(batch["eventType"], RANGES)
             end = np.where(is_range, batch["end"], start)
             # A range that was never closed has no end, or the capture's, or one on another clock.
@@ -44,8 +45,13 @@ class Nvtx:
                 is_open = is_open | is_range & ((end == session_end_ns) | (end > session_end_ns + STOPPING_NS))
                 is_lost = is_open & (start >= session_end_ns)
                 end = np.where(is_open, session_end_ns, end)
-            text = self._numbered(np.where(batch["textId"] == MISSING, batch["text"], np.array(None)))
-            payload = np.max([np.zeros_like(text), *(self._numbered(batch[name]) for name in payloads)], axis=0)
+            has_inline_text = (batch["textId"] == MISSING).any()
+            text = (
+                self._numbered(batch, "text") * (batch["textId"] == MISSING)
+                if has_inline_text
+                else np.zeros_like(start)
+            )
+            payload = np.max([np.zeros_like(text), *(self._numbered(batch, name) for name in payloads)], axis=0)
             found = kinds.of(*(batch[key] for key in KEYS), text, payload, is_open.astype(np.int64))
             self._activities.add(np.where(is_lost, SKIP, found), start, end)
             cut, dropped = cut + int((is_open & ~is_lost).sum()), dropped + int(is_lost.sum())
@@ -58,8 +64,9 @@ class Nvtx:
         has_any = " OR ".join(f'"{name}" NOT NULL' for name in present)
         return present if present and list(self._database.rows(TABLE, "start", where=f"{has_any} LIMIT 1")) else []
 
-    def _numbered(self, values: Column) -> Column:
-        numbers = np.array([self._numbers.setdefault(value, len(self._numbers)) for value in values.tolist()])
+    def _numbered(self, batch: Batch, column: str) -> Column:
+        values = self._database.objects(batch, column)
+        numbers = np.array([self._numbers.setdefault(value, len(self._numbers)) for value in values])
         self._values = list(self._numbers) if len(self._values) < len(self._numbers) else self._values
         return numbers
 

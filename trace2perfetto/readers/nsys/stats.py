@@ -76,6 +76,7 @@ def read_summary(line: Line, reading: Reading) -> bool:
         if not (title := reading.find_above(TITLE_UNIT)):
             reading.warn("the report gives no unit; nanoseconds were assumed", line)
         table.units |= dict.fromkeys(TIME_KEYS, title[1] if title else "ns")
+    table.units |= {key: table.units.get(key) or table.units["total"] for key in TIME_KEYS}
     reading.suspect(f"the nsys report has no rows; try: {USUAL_REPORTS}", line)
     _read_rows(table, line.text, reading)
     return True

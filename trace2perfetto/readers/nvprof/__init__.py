@@ -6,7 +6,7 @@ from trace2perfetto.readers.reading import Format, Reading
 
 def _read_file(reading: Reading) -> bool:
     head = reading.file.head
-    if head.lstrip().startswith(b"<") and b"com.nvidia" in head:
+    if head.startswith(b"<?xml") and b"<session " in head[:500]:
         raise reading.error(
             "a Visual Profiler session (XML), which holds no timings; record with: nvprof -o FILE PROGRAM"
         )

@@ -132,10 +132,8 @@ class _Profile:
         """A range is two rows with one id, and only the first has the name."""
         markers = Kinds(self._marker)
         starts, ends = [], [np.array([[np.iinfo(np.int64).max], [MISSING]])]
-        for batch in self._database.batches(
-            PREFIX + "MARKER", ("flags", "timestamp", "id", "name", "domain"), ["objectId"]
-        ):
-            blobs, flags, at = batch["objectId"].tolist(), batch["flags"], batch["timestamp"]
+        for batch in self._database.batches(PREFIX + "MARKER", ("flags", "timestamp", "id", "name", "domain")):
+            blobs, flags, at = self._database.objects(batch, "objectId"), batch["flags"], batch["timestamp"]
             threads = {blob: _words(blob)[1] for blob in set(blobs)}
             kinds = markers.of(flags, np.array(list(map(threads.get, blobs))), batch["name"], batch["domain"])
             opens = (flags & RANGE_START > 0) & (kinds != SKIP)

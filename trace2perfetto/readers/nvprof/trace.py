@@ -34,12 +34,12 @@ MOST_SHAPES = 50_000
 # "Regs: Number of registers used per CUDA thread."
 LEGEND = re.compile(r"\s*+(?:Regs|SSMem|DSMem|SrcMemType|DstMemType): ")
 # "200.08ms", "0.040000", "-"
-TIME_CELL = re.compile(r"\d{1,15}(?:[.,]\d{0,12})?(?:e[+-]0\d)?(?P<unit>[num]?s)?|-?")
+TIME_CELL = re.compile(r"(?:0|[1-9][0-9]{0,14})(?:[.,][0-9]{1,12})?(?:[eE][+-]0[0-9])?(?P<unit>[num]?s)?|-?")
 # "200.08ms  2.6500ms " inside what should be a name
 GLUED_ROW = re.compile(r"\d[num]?s[ \t]{1,12}[\d.]{1,9}[num]?s[ \t]")
 
 # Start, duration, index of the meaning, correlation id, throughput.
-Parsed = tuple[str, str, int, str, float]
+Parsed = tuple[str, str, int, int, int]
 
 
 def read(line: Line, reading: Reading) -> bool:
@@ -101,7 +101,7 @@ class _Trace:
         self._flush(BATCH_ROWS)
         try:
             self._batches.append(self._columns(list(map(self._parse, chunk[1]))))
-        except (ValueError, ArithmeticError):
+        except (ValueError, TypeError, ArithmeticError):
             return False
         return True
 
@@ -119,10 +119,12 @@ class _Trace:
     def _parse(self, text: str) -> Parsed:
         """Raises ValueError for a line that is no row."""
         start, duration, rest = text.split(self._separator, 2)
-        shape, _, correlation = rest.rpartition(self._id_mark)
-        correlation = correlation.strip('])" \r\t')
-        if not correlation.isdecimal():
-            shape, correlation = rest, "-1"
+        shape, _, suffix = rest.rpartition(self._id_mark)
+        suffix = suffix.strip('])" \r\t')
+        if suffix.isdecimal() and len(suffix) < 19:
+            correlation = int(suffix)
+        else:
+            shape, correlation = rest, MISSING
         meaning = self._shapes.get(shape)
         if meaning is not None:
             return start, duration, meaning, correlation, MISSING
@@ -147,10 +149,11 @@ class _Trace:
         throughput = cells.pop(-2).strip('" ')
         return "\0".join(cells), throughput
 
-    def _rate(self, throughput: str) -> float:
+    def _rate(self, throughput: str) -> int:
         number = throughput.rstrip("KMGTB")
         unit = throughput[len(number) :] or self._table.units["throughput"]
-        return float(number.replace(",", ".")) * float(self._kilo or 1024) ** ("KMGT".find(unit[0]) + 1)
+        rate = float(number.replace(",", ".")) * float(self._kilo or 1024) ** ("KMGT".find(unit[0]) + 1)
+        return round(rate) if 0 <= rate < 1e18 else MISSING
 
     def _learn(self, text: str) -> int:
         cells = next((cells for layout in self._layouts if (cells := layout.cells(text))), {})
@@ -171,9 +174,9 @@ class _Trace:
         return [
             nanoseconds(starts, self._table.units["start"]),
             nanoseconds(durations, self._table.units["duration"]),
-            np.array(meanings),
-            np.array(correlations, np.float64).clip(max=1e18).astype(np.int64),
-            np.nan_to_num(np.array(throughputs, np.float64)).clip(MISSING, 1e18).round().astype(np.int64),
+            np.fromiter(meanings, np.int64, len(rows)),
+            np.fromiter(correlations, np.int64, len(rows)),
+            np.fromiter(throughputs, np.int64, len(rows)),
         ]
 
     def _flush(self, least_rows: int) -> None:

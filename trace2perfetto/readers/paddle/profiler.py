@@ -72,6 +72,12 @@ def read_table(line: Line, reading: Reading) -> bool:
     return True
 
 
+def skip_overview(line: Line, reading: Reading) -> bool:
+    for _ in body.rows(reading, lambda line: len(body.NUMERIC.findall(line.text)) > 1 or None, closed_by_rule=True):
+        pass
+    return True
+
+
 def read_headless(line: Line, reading: Reading) -> bool:
     reading.warn("paddle.profiler rows with no header above them have no unit, and are skipped", line)
     reading.suspect("paddle.profiler rows with no header above them have no unit; paste from the table's title", line)
@@ -124,5 +130,6 @@ def _row(table: Table, cells: Cells, side: str, line: Line) -> Row | None:
 BLOCKS = (
     Block(r"-{2,}+\w[\w ]{0,30} Summary(?: - [\w():]{1,40})?-", read_title),
     Block(f"Name{BETWEEN}Calls{BETWEEN}[CG]PU Total /", read_table),
+    Block(f"Event Type{BETWEEN}Calls{BETWEEN}CPU Time", skip_overview),
     Block(r"[^/]{1,200}+/(?: [\d.]{4,20} /){3} [\d.]{4,6}(?:\s|$)", read_headless),
 )
