@@ -10,7 +10,7 @@ from trace2perfetto.model.track import Category, Track
 
 LAYOUTS = ("totals", "step", "calls")
 VALUES = Track(
-    Category.MARK, "Values that are not times", description="Select a mark to read its values.", synthetic=True
+    Category.MARK, "Counts and sizes", description="Select a mark to read its values.", synthetic=True
 )
 
 

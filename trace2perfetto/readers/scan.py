@@ -73,11 +73,11 @@ def _read_blocks(reading: Reading, formats: Sequence[Format], claims: _Claims) -
     opening = None
     reading.opens_block = lambda line: line is not opening and bool(opens(line.text.lstrip(MARGIN)))
 
-    def claimant(line: Line, text: str, first: int = 0) -> str | None:
-        if first == len(blocks) or not (found := _any_of(patterns[first:]).match(text)):
-            return None
-        index = first + (found.lastindex or 1) - 1
-        return blocks[index][0] if blocks[index][1].read(line, reading) else claimant(line, text, index + 1)
+    def claimant(line: Line, text: str, first: int) -> str | None:
+        for position, (name, block) in enumerate(blocks[first:]):
+            if (not position or re.match(block.opens, text)) and block.read(line, reading):
+                return name
+        return None
 
     is_fenced = False
     for line in reading.lines:
@@ -85,7 +85,7 @@ def _read_blocks(reading: Reading, formats: Sequence[Format], claims: _Claims) -
             continue
         if line is opening:
             reading.warn("this line looks like a table row but cannot be read, skipped", line, quote=True)
-        elif opens(text) and (name := claimant(opening := line, text)):
+        elif (found := opens(text)) and (name := claimant(opening := line, text, (found.lastindex or 1) - 1)):
             reading.claim(line)
             claims.formats += [name] * (name not in claims.formats)
             reading.above.clear()
