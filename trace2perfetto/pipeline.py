@@ -149,6 +149,8 @@ def _report(runs: list[Run], options: Options, diagnostics: Diagnostics, outcome
 
 
 def _lay_out(runs: list[Run], options: Options, diagnostics: Diagnostics) -> None:
+    if options.diff and options.layout != "step" and len({run.steps.count for run in runs if run.steps}) > 1:
+        diagnostics.note("the trace shows whole runs of different lengths; --layout step shows one step of each")
     for run in runs:
         summary: Summary = run.summary
         if options.layout:
@@ -182,9 +184,8 @@ def _write(
                 stream.write(data)
                 diagnostics.progress("writing", done := done + count, total)
         if output != destination.STDOUT and file.seekable() and file.tell() > GITHUB_BYTES:
-            diagnostics.warn(
-                f"{file.tell() / 1e6:,.0f} MB is more than GitHub's 25 MB; to attach it, {_shrinking(trace, output, writer, options)}"
-            )
+            ways = _shrinking(trace, output, writer, options)
+            diagnostics.warn(f"{file.tell() / 1e6:,.0f} MB is more than GitHub's 25 MB; to attach it, {ways}")
         _enforce_strict(options, diagnostics)
 
 

@@ -46,9 +46,7 @@ def show(trace: Path, ui: str, say: Callable[[str], None]) -> None:
     with server:
         say(f"serving the trace once, for up to {TIMEOUT_SECONDS // 60} minutes, at: {server.link}")
         if not _open_browser(server.link):
-            say(
-                f"no browser here; from your own machine run: ssh -L {PORT}:{HOST}:{PORT} THIS_HOST, then open that link"
-            )
+            say(f"no browser here; on your machine run: ssh -L {PORT}:{HOST}:{PORT} THIS_HOST, then open that link")
         if not server.serve_once(TIMEOUT_SECONDS):
             say(f"the UI did not fetch the trace in time; drag {trace} into {ui}")
 

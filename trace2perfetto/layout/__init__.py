@@ -9,9 +9,7 @@ from trace2perfetto.model.summary import Summary
 from trace2perfetto.model.track import Category, Track
 
 LAYOUTS = ("totals", "step", "calls")
-VALUES = Track(
-    Category.MARK, "Counts and sizes", description="Select a mark to read its values.", synthetic=True
-)
+VALUES = Track(Category.MARK, "Counts and sizes", description="Select a mark to read its values.", synthetic=True)
 
 
 def lay_out(
@@ -23,7 +21,7 @@ def lay_out(
     if layout == "step" and summary:
         if run.steps is None:
             raise ConversionError(
-                f"{run.path}: no step marker, and the call counts give no convincing number of steps; give it with --steps N"
+                f"{run.path}: neither a marker nor the call counts give a convincing number of steps; use --steps N"
             )
         step.place(builder, summary, run.steps.count)
     elif layout == "calls":

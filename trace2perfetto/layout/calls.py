@@ -75,7 +75,9 @@ def _sums(size: int, parts: list[tuple[Column, Column]]) -> Column:
 
 
 def _evenly(total: int, count: int) -> Column:
-    return np.full(count, total // max(count, 1)) + (np.arange(count) < total % max(count, 1))
+    parts = np.full(count, total // max(count, 1))
+    parts[: total % max(count, 1)] += 1
+    return parts
 
 
 def _cut(row: Row, most: int) -> _Pieces:

@@ -8,20 +8,25 @@ from trace2perfetto.model.summary import Row, Summary, total_ns
 from trace2perfetto.model.track import Arguments, Category, Track
 from trace2perfetto.model.units import format_time
 
-PHASES = Track(Category.INCLUSIVE, "Phases", description="Select a phase and press F to zoom to it.", synthetic=True)
+PHASES = Track(Category.INCLUSIVE, "Phases", description="Each is as long as its longest track.", synthetic=True)
 
 
 def place(builder: TimelineBuilder, summary: Summary, steps: int) -> None:
     parts = {track: _split(rows, steps) for track, rows in summary.items()}
     once = {track: rows for track, (rows, _) in parts.items() if rows}
     each = {track: _averaged(rows, steps) for track, (_, rows) in parts.items() if rows}
-    start_ns = 0
-    for title, part in (("One-time cost", once), (f"One average step of {steps:,}", each)):
+    once_ns = totals.place(builder, once)
+    step_ns = totals.place(builder, each, once_ns) - once_ns
+    step = f"one average step of {steps:,}: {format_time(step_ns)}"
+    # A trace cannot set its own zoom.
+    pointer = f". At the right edge, {step}; select it and press F" * (0 < step_ns < once_ns / 10)
+    phases = (
+        (once, 0, once_ns, f"One-time cost: {format_time(once_ns)}{pointer}"),
+        (each, once_ns, step_ns, step.capitalize()),
+    )
+    for part, start_ns, duration_ns, name in phases:
         if part:
-            end_ns = totals.place(builder, part, start_ns)
-            name = f"{title}: {format_time(end_ns - start_ns)} on the longest track"
-            builder.add(PHASES, start_ns, end_ns - start_ns, name, {"synthetic": True, "steps": steps})
-            start_ns = end_ns
+            builder.add(PHASES, start_ns, duration_ns, name, {"synthetic": True, "steps": steps})
 
 
 def _split(rows: list[Row], steps: int) -> tuple[list[Row], list[Row]]:

@@ -36,7 +36,7 @@ def _end_to_end(builder: TimelineBuilder, track: Track, rows: list[Row], start_n
 
 
 def _shelved(builder: TimelineBuilder, track: Track, rows: list[Row], start_ns: int) -> int:
-    """Inclusive rows would be many times the run's length end to end, so they are stacked to the width of the widest."""
+    """End to end, inclusive rows would be many times the run's length, so they are stacked up instead."""
     width_ns = max(max(row.total_ns for row in rows), sum(row.total_ns for row in rows) // MOST_SHELVES)
     shelves: list[int] = []
     for row in rows:

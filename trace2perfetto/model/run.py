@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from attrs import Factory, define
+from attrs import Factory, define, frozen
 
 from trace2perfetto.model.summary import Row, Summary
 from trace2perfetto.model.timeline import Timeline
@@ -19,7 +19,8 @@ class Mark(NamedTuple):
     arguments: Arguments
 
 
-class Steps(NamedTuple):
+@frozen
+class Steps:
     count: int
     # Completes "300 steps, ...".
     evidence: str

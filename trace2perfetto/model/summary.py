@@ -76,7 +76,7 @@ def merged(rows: Iterable[Row]) -> Row:
     minima = [row.min_ns for row in alike if row.min_ns is not None]
     maxima = [row.max_ns for row in alike if row.max_ns is not None]
     return Row(
-        first.name,
+        first.name if all(row.name == first.name for row in others) else Name(identity(first)[1]),
         first.category,
         total_ns(alike),
         calls=sum(calls) if len(calls) == len(alike) else None,
@@ -86,12 +86,16 @@ def merged(rows: Iterable[Row]) -> Row:
     )
 
 
+def identity(row: Row) -> tuple[Category, str]:
+    """Rows of one identity are one row of a report. What is cut from a range's name only tells its calls apart."""
+    return row.category, row.name.shown if row.category is Category.RANGE else row.name.printed
+
+
 def by_name(summary: Summary) -> list[Row]:
-    """One flat row per timed category and printed name. A row inside its own namesake counts once."""
+    """One flat row per identity in the timed categories. A row inside its own namesake counts once."""
     groups: dict[tuple[Category, str], list[Row]] = {}
     for rows in summary.values():
         for row, ancestors in walk(rows):
-            key = row.category, row.name.printed
-            if row.category.is_timed and all((above.category, above.name.printed) != key for above in ancestors):
-                groups.setdefault(key, []).append(row)
+            if row.category.is_timed and identity(row) not in map(identity, ancestors):
+                groups.setdefault(identity(row), []).append(row)
     return [merged(group) for group in groups.values()]

@@ -83,5 +83,5 @@ class Track(NamedTuple):
     lane: int = -1
 
     def name(self, *, with_process: bool = False) -> str:
-        places = self.process if with_process else "", self.device, self.stream, self.thread
+        places = self.device, self.process if with_process else "", self.stream, self.thread
         return SEPARATOR.join(filter(None, (self.title or self.category.heading, *places)))

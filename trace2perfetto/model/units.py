@@ -99,7 +99,7 @@ def parse_bytes(text: str, unit: str = "B", decimal: str = ".", kilo: int = 1000
     size = number * (1024 if unit[1:2] == "I" else kilo) ** ("KMGTP".find(unit[0]) + 1)
     if not abs(size) < 1 << 63:
         raise ValueError(text)
-    return int(round(size))
+    return int(size.to_integral_value())
 
 
 def decimal_mark(numbers: Iterable[str]) -> str | None:

@@ -19,7 +19,7 @@ from trace2perfetto.model.summary import Row
 from trace2perfetto.model.track import Arguments, Category, Track
 from trace2perfetto.readers import body, gpu
 from trace2perfetto.readers.reading import Block, Format, Reading
-from trace2perfetto.readers.table import COUNT, PERCENT, TEXT, WORDS, Cells, Column, Table, header, maybe
+from trace2perfetto.readers.table import COUNT, PERCENT, TEXT, WORDS, Cells, Column, header, maybe
 from trace2perfetto.source.line import Line
 
 TIME = rf"{units.NUMBER} {units.SHORT_UNIT}"

@@ -113,7 +113,7 @@ class Activities:
     def add(self, kinds: Column, start: Column, end: Column, numbers: Mapping[str, Column] | None = None) -> None:
         duration = end - start
         is_valid = (
-            (limits.EARLIEST_NS < start) & (start <= end) & (end < limits.LATEST_NS) & (duration < limits.TIME_NS)
+            (start > limits.EARLIEST_NS) & (start <= end) & (end < limits.LATEST_NS) & (duration < limits.TIME_NS)
         )
         # CUPTI leaves the times of a lost record at 0, and that is no start on a clock that counts from 1970.
         is_valid &= (start != MISSING) & (end != MISSING) & ((start != 0) | ((end > 0) & (end < 10**17)))

@@ -30,6 +30,17 @@ def device_category(name: str) -> Category:
     return Category.MEMCPY if COPY.match(name) else Category.KERNEL
 
 
+def device_name(number: int | str, model: str = "") -> str:
+    """The number comes first, where the viewer does not cut it off."""
+    return f"GPU {number} {model}".strip()
+
+
+def printed_device(text: str) -> str:
+    """From NVIDIA's "Tesla T4 (0)"."""
+    model, _, number = text.removesuffix(")").rpartition(" (")
+    return device_name(number, model) if number.isdecimal() and model else text
+
+
 def stream_track(category: Category, device: str, stream: str, process: str = "") -> Track:
     stream = f"stream {stream}" if stream.isdecimal() else stream
     return Track(category, process=process, device=device, stream=stream, nests=False)

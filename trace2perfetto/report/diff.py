@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from attrs import asdict
+
 from trace2perfetto.model.run import Run
 from trace2perfetto.model.summary import Row, Summary, by_name, category_totals, walk
 from trace2perfetto.model.track import CATEGORIES, Category
@@ -18,7 +20,7 @@ Side = tuple[Run, Summary]
 
 def diff(before: Side, after: Side) -> dict[str, Any]:
     """Everything in the diff, as plain data."""
-    runs, summaries = zip(before, after, strict=True)
+    runs, summaries = (before[0], after[0]), (before[1], after[1])
     per_step = all(run.steps for run in runs)
     steps = [run.steps.count if run.steps and per_step else 1 for run in runs]
     rows = [_row(pair, steps, runs) for pair in pairs(*map(by_name, summaries))]
@@ -38,7 +40,7 @@ def diff(before: Side, after: Side) -> dict[str, Any]:
                 "label": run.label,
                 "input": run.source,
                 "format": run.format,
-                "steps": run.steps._asdict() if run.steps else None,
+                "steps": asdict(run.steps) if run.steps else None,
             }
             for run in runs
         ],
@@ -134,7 +136,7 @@ def as_markdown(data: dict[str, Any]) -> str:
 
 
 def _mark(entry: dict[str, Any]) -> str:
-    return " (one-time)" * entry["one_time"]
+    return " (one-time)" if entry["one_time"] else ""
 
 
 def _times(entry: dict[str, Any]) -> tuple[str, ...]:

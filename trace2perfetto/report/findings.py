@@ -20,8 +20,8 @@ NOTABLE_SHARE = 0.05
 
 # "cudaStreamSynchronize", "cudaMemcpy" but not "cudaMemcpyAsync", "MPI_Waitall"
 BLOCKING = re.compile(r"(?:cuda|cu|hip)(?:\w{0,20}Synchronize|Memcpy(?!\w{0,20}Async))|MPI_(?:Wait|Barrier)")
-# "Tesla T4 (0)" among the parts of a track's name
-DEVICE = re.compile(r".{0,80}\((?:context )?\d{1,9}\)|(?:agent|GPU) \d{1,9}")
+# "GPU 0 Tesla T4" among the parts of a track's name
+DEVICE = re.compile(r"(?:GPU|agent|context) \d.{0,100}")
 
 
 class Finding(NamedTuple):
@@ -37,7 +37,7 @@ def findings(run: Run, summary: Summary) -> list[Finding]:
     return [
         *_dominant_calls(rows, totals),
         *_dominant_children(summary, totals),
-        *_copies(rows, summary),
+        *_copies(summary),
         *_blocking(rows, totals),
         *_unlisted(summary),
         *(_ranking(rows) if run.format == "log" else ()),
@@ -73,7 +73,7 @@ def _dominant_children(summary: Summary, totals: dict[Category, int]) -> Iterato
         )
 
 
-def _copies(rows: list[Row], summary: Summary) -> Iterator[Finding]:
+def _copies(summary: Summary) -> Iterator[Finding]:
     listed = {track: [row for row in own if row.category.is_timed] for track, own in summary.items()}
     totals = category_totals(listed)
     copies_ns, kernels_ns = totals.get(Category.MEMCPY, 0), totals.get(Category.KERNEL, 0)
@@ -90,9 +90,10 @@ def _copies(rows: list[Row], summary: Summary) -> Iterator[Finding]:
 def _blocking(rows: list[Row], totals: dict[Category, int]) -> Iterator[Finding]:
     blocking = [row for row in rows if row.category is Category.API and BLOCKING.match(row.name.printed)]
     if waited_ns := total_ns(blocking):
+        share = percent(waited_ns, totals[Category.API], 1)
         yield Finding(
             "blocking_calls",
-            f"Blocking API calls take {format_time(waited_ns)}, {percent(waited_ns, totals[Category.API], 1)} of API time,"
+            f"Blocking API calls take {format_time(waited_ns)}, {share} of API time,"
             f" led by {code(blocking[0].name.shown)}. That is the host waiting, not more GPU time.",
             {"total_ns": waited_ns, "names": [row.name.printed for row in blocking]},
         )

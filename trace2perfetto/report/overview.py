@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from trace2perfetto.model.diagnostics import printable
+from attrs import asdict
+
 from trace2perfetto.model.run import Run
-from trace2perfetto.model.summary import Row, Summary, by_name, category_totals, total_ns, walk
+from trace2perfetto.model.summary import Row, Summary, by_name, category_totals, identity, total_ns, walk
 from trace2perfetto.model.track import CATEGORIES, Category
 from trace2perfetto.model.units import format_time
 from trace2perfetto.report.findings import findings
@@ -21,15 +22,13 @@ def overview(run: Run, summary: Summary) -> dict[str, Any]:
     parents: dict[tuple[Category, str], set[str | None]] = {}
     for rows in summary.values():
         for row, ancestors in walk(rows):
-            parents.setdefault((row.category, row.name.printed), set()).add(
-                ancestors[-1].name.shown if ancestors else None
-            )
+            parents.setdefault(identity(row), set()).add(ancestors[-1].name.shown if ancestors else None)
     with_process = len({track.process for track in summary}) > 1
     return {
         "label": run.label,
         "input": run.source,
         "format": run.format,
-        "steps": run.steps._asdict() if run.steps else None,
+        "steps": asdict(run.steps) if run.steps else None,
         "categories": {category.label: ns for category, ns in totals.items()},
         "tracks": [
             {
@@ -41,7 +40,7 @@ def overview(run: Run, summary: Summary) -> dict[str, Any]:
             if track.category.is_timed
         ],
         "rows": [
-            _row(row, totals[row.category], parents[row.category, row.name.printed])
+            _row(row, totals[row.category], parents[identity(row)])
             for row in sorted(by_name(summary), key=lambda row: (row.category, -row.total_ns))
         ],
         "findings": [{"kind": kind, "text": text, **figures} for kind, text, figures in findings(run, summary)],
@@ -78,9 +77,9 @@ def as_markdown(data: dict[str, Any], *, is_labelled: bool) -> str:
         parts.append(table(("Track", "Total"), rows[:TOP_TRACKS] + _more(len(tracks) - TOP_TRACKS, 2)))
     for label, category_ns in data["categories"].items():
         own = [row for row in data["rows"] if row["category"] == label]
-        rows = [_cells(row, category_ns) for row in own[:TOP_ROWS]] + _more(len(own) - TOP_ROWS, 6)
+        cells = [_cells(row, category_ns) for row in own[:TOP_ROWS]] + _more(len(own) - TOP_ROWS, 6)
         parts.append(f"### {CATEGORIES[label].heading}: {format_time(category_ns)}")
-        parts += [table(("Name", "Inside", "Total", "Share", "Calls", "Mean"), rows, text_columns=2)] * bool(rows)
+        parts += [table(("Name", "Inside", "Total", "Share", "Calls", "Mean"), cells, text_columns=2)] * bool(cells)
     return "\n\n".join(parts) + "\n"
 
 
@@ -109,7 +108,7 @@ def at_a_glance(summary: Summary) -> list[str]:
     """The top few rows of each category, as lines for a terminal."""
     totals, rows = category_totals(summary), sorted(by_name(summary), key=lambda row: -row.total_ns)
     return [
-        f"  {category.heading:<12}{format_time(row.total_ns):>9}{percent(row.total_ns, ns):>6}  {printable(row.name.shown)}"
+        f"  {category.heading:<12}{format_time(row.total_ns):>9}{percent(row.total_ns, ns):>6}  {row.name.shown}"
         for category, ns in totals.items()
         for row in [row for row in rows if row.category is category][:GLANCE_ROWS]
     ]

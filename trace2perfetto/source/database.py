@@ -72,6 +72,9 @@ class Database:
             except FAULTS as error:
                 self._damaged(table, error)
 
+    def mapping(self, table: str, key: str, value: str) -> dict[Any, Any]:
+        return {row[0]: row[1] for row in self.rows(table, key, value)}
+
     def text(self, table: str, key: str, column: str, wanted: int) -> str | None:
         """One value of a table that is keyed by its row id."""
         try:

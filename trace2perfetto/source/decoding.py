@@ -64,7 +64,8 @@ def chunks(file: File, diagnostics: Diagnostics) -> Iterator[tuple[int, list[str
     head = head_text(file)
     # Beside line feeds, a bare carriage return redraws its line; without them, it ends the line.
     newline = "\r" if "\n" not in head.rstrip() and "\r" in head.rstrip() else "\n"
-    number, held, rest = 1, [], ""
+    number, rest = 1, ""
+    held: list[str] = []
     for text in pieces(file, diagnostics):
         if held:
             yield number, held

@@ -7,7 +7,7 @@ import stat
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
@@ -69,9 +69,11 @@ class _Unpacker:
     def seekable(self, argument: str) -> Path:
         if argument != STDIN and stat.S_ISREG(Path(argument).stat().st_mode):
             return Path(argument)
-        stream = sys.stdin.buffer if argument == STDIN else self._cleanup.enter_context(Path(argument).open("rb"))
         path = self._new_path()
-        with path.open("wb") as copy:
+        with (
+            nullcontext(sys.stdin.buffer) if argument == STDIN else Path(argument).open("rb") as stream,
+            path.open("wb") as copy,
+        ):
             while chunk := stream.read(COPY_BYTES):
                 self._count(len(chunk), "the input")
                 copy.write(chunk)

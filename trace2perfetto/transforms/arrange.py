@@ -33,7 +33,8 @@ def arrange(runs: list[Run], diagnostics: Diagnostics, *, as_twins: bool = False
     whole = Timeline()
     entries: list[_Entry] = []
     for index, run in enumerate(runs):
-        entries += [_Entry(index, *item) for item in (*run.timeline.slices.items(), *run.timeline.counters.items())]
+        entries += [_Entry(index, track, slices) for track, slices in run.timeline.slices.items()]
+        entries += [_Entry(index, track, samples) for track, samples in run.timeline.counters.items()]
         whole.absorb(run.timeline)
         whole.slices, whole.counters = {}, {}
     if len(entries) > limits.TRACKS:
@@ -94,7 +95,11 @@ def _names(entries: list[_Entry], runs: list[Run], as_twins: bool) -> list[tuple
             else name + SYNTHETIC_SUFFIX * track.synthetic
         )
         if track.title != ABOUT and len(runs) > 1:
-            group, name = (runs[run].label, name) if is_grouped else ("", runs[run].label + SEPARATOR + name)
+            group, name = (
+                (runs[run].label, name)
+                if is_grouped
+                else ("", SEPARATOR.join((runs[run].label, name)[:: -1 if as_twins else 1]))
+            )
         sharing = owners.setdefault((group, name), {})
         number = 1 if track.lane >= 0 or track.title == ABOUT else sharing.setdefault(track, len(sharing) + 1)
         names.append((group, name if number == 1 else f"{name} ({number})"))

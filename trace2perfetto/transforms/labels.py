@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
+from pathlib import PurePath
 
 from trace2perfetto.model.diagnostics import ConversionError, counted
 from trace2perfetto.model.run import Run
@@ -40,7 +41,7 @@ def label(runs: list[Run], given: Sequence[str]) -> None:
         elif len(files) == 1 or own.startswith("rank "):
             run.label = own
         else:
-            run.label = run.source if files[run.path] == 1 else f"{run.source} {own}"
+            run.label = PurePath(run.source).stem + f" {own}" * (files[run.path] > 1)
         taken[run.label] += 1
         if taken[run.label] > 1:
             run.label += f" ({taken[run.label]})"

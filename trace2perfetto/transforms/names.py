@@ -19,7 +19,8 @@ WRAPPERS = ("Kernel", "Kernel2", "kernel", "device_kernel", "_kernel_agent")
 
 # "void at::native::reduce_kernel<", "solver::reduce(", "void at::native::im2col_ker..."
 FUNCTION = re.compile(
-    r"(?:[\w:]{1,80}+(?:<[^<>]{0,80}>)?(?:::\w{1,20})?[ *&]{1,3}){0,3}?((?:\w{0,80}+::){0,20})([\w$!]{1,300}+)(?:[<(\[]|\.\.\.$|…$)"
+    r"(?:[\w:]{1,80}+(?:<[^<>]{0,80}>)?(?:::\w{1,20})?[ *&]{1,3}){0,3}?"
+    r"((?:\w{0,80}+::){0,20})([\w$!]{1,300}+)(?:[<(\[]|\.\.\.$|…$)"
 )
 # "(anonymous namespace)::", "<unnamed>::"
 ANONYMOUS = re.compile(r"\(anonymous namespace\)::|<unnamed>::")
@@ -27,6 +28,8 @@ ANONYMOUS = re.compile(r"\(anonymous namespace\)::|<unnamed>::")
 WORD = re.compile(r"(?<![\w$])[\w$]{1,60}+(?![\w$]|::|=|\)\w)")
 # "S1_S1_": a mangled name that repeats a part twice in each next part can expand without bound
 DOUBLING = re.compile(r"(S[\dA-Z]{0,3}_)\1")
+# ", seq = 12, op_id = 99", with which PyTorch makes every range's name unique
+CALL_NUMBERS = re.compile(r", (?:seq|op_id) = \d")
 # "thread0::conv2d", ":epoch", and the folders of "/usr/lib/json/encoder.py:205(iterencode)"
 NEEDLESS_START = re.compile(r"thread\d{1,9}::(?=.)|:(?=[^:\d])|.*[/\\](?=[^/\\]{1,200}:\d{1,9}\([^()/\\]{1,200}\)$)")
 
@@ -50,6 +53,7 @@ def shorten(runs: list[Run]) -> None:
         shown = short.get(name.shown, name.shown)
         if needless := NEEDLESS_START.match(shown):
             shown = shown[needless.end() :]
+        shown = CALL_NUMBERS.split(shown, maxsplit=1)[0] or shown
         if len(shown) > LONGEST_SHOWN:
             shown = shown[: LONGEST_SHOWN - 1] + "…"
         return name if shown == name.shown else Name(shown, name.shown, name.mangled)

@@ -30,8 +30,10 @@ _NAME = r"[A-Za-z][\w.-]{1,62}+"
 
 # Each named group holds a name of that kind: "/home/jo/thesis/", "jo@gpu-7:~$", "--user=jo", "host: gpu-7"
 GIVEAWAYS = (
-    rf"(?i:[/\\](?:home\d?|users|u|scratch))[/\\]{{1,2}}(?P<user>{_SPACED_PART}(?=[/\\])|{_PART})(?:[/\\]{{1,2}}(?P<project>{_PART})[/\\])?",
-    rf"(?<![\w.+-])(?P<user>{_NAME})@(?![\w-]{{1,80}}\.(?:c|cpp|cc|cu|h|f|f90|F90|jl|py):\d)(?P<host>[A-Za-z][\w-]{{1,62}})",
+    rf"(?i:[/\\](?:home\d?|users|u|scratch))[/\\]{{1,2}}(?P<user>{_SPACED_PART}(?=[/\\])|{_PART})"
+    rf"(?:[/\\]{{1,2}}(?P<project>{_PART})[/\\])?",
+    rf"(?<![\w.+-])(?P<user>{_NAME})@"
+    rf"(?![\w-]{{1,80}}\.(?:c|cpp|cc|cu|h|f|f90|F90|jl|py):\d)(?P<host>[A-Za-z][\w-]{{1,62}})",
     rf"(?i:(?<![a-z])(?:user(?:_?name)?|login|owner|author))\"?(?:[=:] ?|(?<=--user) )[\"']?(?P<user>{_NAME})",
     rf"(?i:(?<![a-z])(?:host(?:_?name)?|node_?name|server|master_addr))\"?(?:[=:] ?|(?<=--host) )[\"']?(?P<host>{_NAME})(?!\()",
     rf"(?i:(?<![a-z])project(?:_?name)?)\"?(?:[=:] ?|(?<=--project) )[\"']?(?P<project>{_NAME})",

@@ -13,7 +13,9 @@ from trace2perfetto.model.track import Arguments, Category
 from trace2perfetto.writers import trace_subset_pb2 as schema
 from trace2perfetto.writers.columns import FlowEnds, Piece, Templates, batches, interleave, scatter
 
-Event, Packet, Descriptor = schema.TrackEvent, schema.TracePacket, schema.TrackDescriptor
+Event = schema.TrackEvent
+Packet = schema.TracePacket
+Descriptor = schema.TrackDescriptor
 
 ROOT = 1
 SEQUENCE = 1

@@ -46,7 +46,8 @@ WORD = re.compile(r"%|[A-Z]{1,20}(?![a-z])\d{0,3}|[^\W\d_][a-zµμ]{0,40}\d{0,3}
 RATE = re.compile(r"(?:/|per) ?s(?:ec(?:ond)?)?\b", re.IGNORECASE)
 # "4.31 s", "-3", "1,200", "0:01:23", "87%", "141.2 ± 2.1"
 NUMBER = re.compile(
-    r"[-+~≈]?[.,]?\d[\d.,:'’\u202f ]{0,40}+(?:[eE][+-]?\d{1,3})?(?: ?[a-zA-Zµμ%/]{1,12}[\d. ]{0,12}){0,3}(?: ?±.{0,30})?"
+    r"[-+~≈]?[.,]?\d[\d.,:'’\u202f ]{0,40}+(?:[eE][+-]?\d{1,3})?"
+    r"(?: ?[a-zA-Zµμ%/]{1,12}[\d. ]{0,12}){0,3}(?: ?±.{0,30})?"
 )
 
 
@@ -100,7 +101,7 @@ def has_time_unit(cell: str) -> bool:
 
 
 def columns(texts: list[str], first_row: list[str], chosen: Mapping[str, str]) -> Columns | None:
-    """None if the table has nothing to do with time. `chosen` maps roles to the titles or positions that the user gave."""
+    """None if the table has nothing to do with time. `chosen` is what the user said in --columns."""
     titles = [title(text, cell) for text, cell in zip(texts, first_row, strict=True)]
     positions = {role: _position(texts, wanted) for role, wanted in chosen.items()}
     if -1 in positions.values():

@@ -14,7 +14,8 @@ _NUMBER = r"\d{1,12}(?:,\d{3}){0,3}(?:[.,]\d{1,20})?(?:e[+-]?\d{1,2})?"
 # "0.410 s", "1m 30s", "0:01:23.5", but not in "V100s", "19.7 ms/sample" or "3.2 hours of audio"
 DURATION = (
     rf"(?<![\w.,:/+-])(?:(?:\d{{1,4}} ?(?:h|hours?|m|min|minutes?) ?){{0,2}}{_NUMBER} ?{units.TIME_UNIT}"
-    r"|\d{1,3}:\d\d:\d\d(?:\.\d{1,9})?)(?![\w:%-]|\.\d|\)? ?/ ?[^\d\s]| (?:per|of|each|ago|left|remaining|on average|avg|so far)\b)"
+    r"|\d{1,3}:\d\d:\d\d(?:\.\d{1,9})?)"
+    r"(?![\w:%-]|\.\d|\)? ?/ ?[^\d\s]| (?:per|of|each|ago|left|remaining|on average|avg|so far)\b)"
 )
 # "Loading shards took ", "Warmup lasted: ", "Model loading took 1.91 GiB memory and "
 VERB = (

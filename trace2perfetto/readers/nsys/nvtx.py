@@ -62,7 +62,8 @@ class Nvtx:
     def _used_payloads(self) -> list[str]:
         present = [name for name in PAYLOADS if name in self._database.columns(TABLE)]
         has_any = " OR ".join(f'"{name}" NOT NULL' for name in present)
-        return present if present and list(self._database.rows(TABLE, "start", where=f"{has_any} LIMIT 1")) else []
+        is_used = present and any(True for _ in self._database.rows(TABLE, "start", where=f"{has_any} LIMIT 1"))
+        return present if is_used else []
 
     def _numbered(self, batch: Batch, column: str) -> Column:
         values = self._database.objects(batch, column)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from pathlib import PureWindowsPath
 
 from trace2perfetto.model.timeline import MISSING
 from trace2perfetto.model.track import Category, Track
@@ -17,12 +18,12 @@ NVTX_THREAD_NAME = 39
 class Places:
     def __init__(self, database: Database, string: Callable[[int], str]) -> None:
         self._string = string
-        self._programs = {pid: name for pid, name in database.rows("PROCESSES", "pid", "name")}
+        self._programs = database.mapping("PROCESSES", "pid", "name")
         ranks = database.rows("MPI_RANKS", "globalTid", "rank")
         self._ranks = {thread >> ID_BITS: rank for thread, rank in ranks if isinstance(thread, int)}
         gpus = database.rows("TARGET_INFO_GPU", "id", "deviceId", "name")
         self._devices = {device if old_device is None else old_device: name for device, old_device, name in gpus}
-        self._threads = {thread: name for thread, name in database.rows("ThreadNames", "globalTid", "nameId")}
+        self._threads = database.mapping("ThreadNames", "globalTid", "nameId")
         named = database.rows("NVTX_EVENTS", "globalTid", "textId", "text", where=f"eventType = {NVTX_THREAD_NAME}")
         self._threads |= {thread: text if key is None else key for thread, key, text in named}
         self.thread = cache(self._thread)
@@ -36,10 +37,10 @@ class Places:
             return f"rank {self._ranks[key]}"
         # Some exports keep the program's whole path, and some its arguments too.
         program = str(self._programs.get(key & ID_MASK) or "pid").partition(" ")[0]
-        return f"{program.replace(chr(92), '/').rpartition('/')[2]} {key & ID_MASK}"
+        return f"{PureWindowsPath(program).name} {key & ID_MASK}"
 
     def device(self, device: int) -> str:
-        return f"{str(self._devices.get(device) or 'GPU').strip()} ({device})"
+        return gpu.device_name(device, str(self._devices.get(device) or ""))
 
     def stream(self, category: Category, process: int, device: int, stream: int) -> Track:
         number = "" if stream == MISSING else str(stream)

@@ -110,7 +110,9 @@ def _whole(cells: Cells, key: str) -> str:
 
 def _track(cells: Cells, table: Table, name: str) -> Track:
     if "device" in table.keys:
-        return gpu.stream_track(gpu.device_category(name), cells.get("device", ""), _whole(cells, "stream"))
+        return gpu.stream_track(
+            gpu.device_category(name), gpu.printed_device(cells.get("device", "")), _whole(cells, "stream")
+        )
     thread = _whole(cells, "thread")
     return Track(
         Category.API if gpu.CORRELATION in table.keys else Category.RANGE,

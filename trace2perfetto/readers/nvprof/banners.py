@@ -13,6 +13,7 @@ import re
 from attrs import Factory, define
 
 from trace2perfetto.model.run import Run
+from trace2perfetto.readers import gpu
 from trace2perfetto.readers.reading import Block, Reading
 from trace2perfetto.source.line import Line
 
@@ -84,6 +85,8 @@ def read(line: Line, reading: Reading) -> bool:
     elif place := PLACE.match(text):
         thread = f"thread {place['id']}" if place["id"] else ""
         frame.places[place["kind"]] = thread if place["name"] == "<unnamed>" else place["name"]
+        if place["kind"] == "Device":
+            frame.places["Device"] = gpu.printed_device(place["name"])
         frame.tables.clear()
         return bool(banner or frame.run)
     elif cause := next((advice for sign, advice in CAUSES.items() if sign in text), None):

@@ -95,7 +95,7 @@ class _Profile:
         return Track(category, thread=f"{name} ({thread})" if name else f"thread {thread}")
 
     def _device(self, device: int) -> str:
-        return f"{self._string(self._names.get((DEVICE, device))) or 'GPU'} ({device})"
+        return gpu.device_name(device, self._string(self._names.get((DEVICE, device))))
 
     def _stream(self, category: Category, device: int, stream: int) -> Track:
         name = self._string(self._names.get((STREAM, stream)))

@@ -41,8 +41,6 @@ COLUMNS = (
     Column("name", "Name", TEXT),
     Column("correlation", "Correlation_ID", INTEGER),
 )
-# Text cuts a device's name at this width, and with it the number that tells equal GPUs apart.
-DEVICE_WIDTH = 15
 HOST_QUEUE = "host"
 
 # "[Range start] pack (Domain: comms)"
@@ -93,9 +91,10 @@ def layouts(table: Table) -> list[Table]:
 
 def meaning(cells: Cells, table: Table, kilo: int) -> Activity | Annotation | Readings:
     name = CORRELATION_SUFFIX.sub("", cells["name"])
-    device = cells.get("device", "")
-    if len(device) >= DEVICE_WIDTH - 1 and not device.endswith(")") and "context" in cells:
-        device += f" (context {cells['context']})"
+    device = gpu.printed_device(cells.get("device", ""))
+    if device == cells.get("device") and "context" in cells:
+        # Text cuts the name at 15 characters, and with it the number that tells equal GPUs apart.
+        device = f"context {cells['context']} {device}"
     if nvtx := NVTX.fullmatch(cells["name"]):
         text, has_domain, domain = nvtx["name"].rpartition(" (Domain: ")
         domain = domain.removesuffix(")").replace("<unnamed>", "")

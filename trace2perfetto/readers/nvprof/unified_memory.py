@@ -42,7 +42,7 @@ def read_table(line: Line, reading: Reading) -> bool:
 
     def take(line: Line) -> bool | None:
         cells = table.cells(line.text) or {}
-        name, device = cells.get("name"), cells.get("device", frame.places.get("Device", ""))
+        name, device = cells.get("name"), gpu.printed_device(cells.get("device", frame.places.get("Device", "")))
         if name is None or not cells.keys() & {"calls", "total"}:
             return None
         arguments: Arguments = {}

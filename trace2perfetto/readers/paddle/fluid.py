@@ -1,8 +1,8 @@
 """Paddle's fluid Profiling Report, 2018 to 2.x.
 
     Time unit: ms
-    Event                  Calls  Total    CPU Time (Ratio)     GPU Time (Ratio)     Min.      Max.      Ave.      Ratio.
-    thread0::slice         10     1.78033  1.750439 (0.983212)  0.029888 (0.016788)  0.148503  0.290851  0.178033  0.0668
+    Event           Calls  Total    CPU Time (Ratio)     GPU Time (Ratio)     Min.      Max.      Ave.      Ratio.
+    thread0::slice  10     1.78033  1.750439 (0.983212)  0.029888 (0.016788)  0.148503  0.290851  0.178033  0.0668
       GpuMemcpySync:CPU->GPU ...
 
 With both columns, Total is CPU time plus GPU time, which is no wall time: each is drawn by itself. A run with several

@@ -1,7 +1,7 @@
 """Paddle's StatSet dumps, 2016 to 2018. Times are ms, though no unit is printed.
 
     I1211 11:50:30.828790   599 Stat.cc:102] ======= StatSet: [GlobalStatInfo] status ======
-    I1211 11:50:30.828833   599 Stat.cc:105] Stat=sgd    TID=599    total=1881.91 avg=0.023 max=1.329 min=0.003 count=80914
+    I1211 11:50:30.828833   599 Stat.cc:105] Stat=sgd TID=599 total=1881.91 avg=0.023 max=1.329 min=0.003 count=80914
 
 A row without a thread is all threads merged, or those that have exited. Nesting is not printed.
 """

@@ -177,7 +177,7 @@ def _time(line: Line, row: Row) -> Measure | None:
 
 
 def _guided_depths(lines: list[Line]) -> list[int]:
-    """The blank guide under a last child may have been collapsed, but the bars count the ancestors with more to come."""
+    """The blank guide under a last child may be lost, but the bars count the ancestors with more to come."""
     depths = []
     # For each open ancestor below the top level, whether more of its siblings follow.
     path: list[bool] = []

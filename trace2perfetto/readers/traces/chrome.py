@@ -1,11 +1,12 @@
 """Chrome's trace event format, as PyTorch, TensorFlow, Chrome itself and we write it. Times are microseconds.
 
-    {"ph": "X", "cat": "cpu_op", "name": "aten::add_", "pid": 30326, "tid": 30326, "ts": 7318927191021.031, "dur": 2.435}
+    {"ph": "X", "cat": "cpu_op", "name": "aten::add_", "pid": 303, "tid": 303, "ts": 7318927191021.031, "dur": 2.435}
 
 Complete, begin and end, asynchronous, instant, counter and flow events are read; the other phases are counted.
 """
 
 import json
+import math
 import re
 from collections import defaultdict
 from decimal import Decimal
@@ -64,8 +65,10 @@ def _value(value: Any) -> Value:
     if isinstance(value, list | dict):
         is_shape = isinstance(value, list) and len(value) == 3 and all(type(size) is int for size in value)
         return gpu.dimensions(*value) if is_shape else json.dumps(value, default=float, ensure_ascii=False)
-    if isinstance(value, Decimal | float) or (isinstance(value, int) and abs(value) >= 1 << 63):
-        return float(value) if value == value and abs(value) < 1e300 else str(value)
+    if isinstance(value, Decimal | float):
+        return float(value) if math.isfinite(value) else str(value)
+    if isinstance(value, int) and abs(value) >= 1 << 63:
+        return str(value)
     return value if isinstance(value, bool | int) else str(value)
 
 
@@ -106,8 +109,7 @@ class _Trace:
 
     def finish(self) -> None:
         collector = self.collector
-        if unfinished := sum(map(len, self._open.values())):
-            collector.lost["unfinished slice"] += unfinished
+        collector.lost["unfinished slice"] += sum(map(len, self._open.values()))
         for (process, name, key), (times, values) in self._samples.items():
             if self._descriptions:
                 track, unit = collector.own_track(name, name, Category.MARK), "" if key == "value" else key
@@ -115,8 +117,7 @@ class _Trace:
                 track, unit = Track(Category.MARK, f"{name} {key}".removesuffix(" value"), process), ""
             collector.builder.sample(track, unit, times, values)
         collector.flows, unbound = self._flows.resolve()
-        if unbound:
-            collector.lost["flow end"] += unbound
+        collector.lost["flow end"] += unbound
         collector.finish(self._named)
 
     def _read_metadata(self, event: Event, thread: tuple[str, str]) -> None:

@@ -43,7 +43,8 @@ class Flows:
 
     def resolve(self) -> tuple[list[tuple[int, int]], int]:
         """The flows, and how many ends joined nothing."""
-        flows, unbound = [], 0
+        flows: list[tuple[int, int]] = []
+        unbound = 0
         for members in self._bound.values():
             source = None
             for _, slice_id, is_target, is_source in sorted(members):

@@ -45,7 +45,7 @@ class Collector:
         )
 
     def finish(self, named: Callable[[Track], Track] = lambda track: track) -> None:
-        for noun, count in self.lost.items():
+        for noun, count in (+self.lost).items():
             self._reading.warn(f"{counted(count, noun)} could not be carried over")
         self._reading.suspect("the trace holds no slices that can be read; open it in Perfetto as it is")
         self._reading.finish_timeline(self._run)
@@ -61,7 +61,7 @@ class Collector:
         labels = list(dict.fromkeys(str(about["run"]) for about in self._abouts if "run" in about))
         by_label: dict[str, list[Track]] = {}
         for track in (*whole.slices, *whole.counters):
-            fitting = [label for label in labels if track.title.startswith(label + SEPARATOR)]
+            fitting = [label for label in labels if _unlabelled(track, label) != track]
             by_label.setdefault(max(fitting, key=len, default=""), []).append(track)
         # The track that describes the trace belongs to no run, and goes with the first.
         if len(by_label) > 1 and "" in by_label:
@@ -77,12 +77,15 @@ class Collector:
         return runs
 
 
-def _part(whole: Timeline, tracks: list[Track], label: str) -> Timeline:
-    def unlabelled(track: Track) -> Track:
-        return track._replace(title=track.title.removeprefix(label + SEPARATOR)) if label else track
+def _unlabelled(track: Track, label: str) -> Track:
+    """In a diff, the label comes last."""
+    title = track.title.removeprefix(label + SEPARATOR)
+    return track._replace(title=title.removesuffix(SEPARATOR + label) if title == track.title else title)
 
-    slices = {unlabelled(track): whole.slices[track] for track in tracks if track in whole.slices}
-    counters = {unlabelled(track): whole.counters[track] for track in tracks if track in whole.counters}
+
+def _part(whole: Timeline, tracks: list[Track], label: str) -> Timeline:
+    slices = {_unlabelled(track, label): whole.slices[track] for track in tracks if track in whole.slices}
+    counters = {_unlabelled(track, label): whole.counters[track] for track in tracks if track in whole.counters}
     ids = np.concatenate([whole.flows[:0, 0], *(each.id for each in slices.values())])
     flows = whole.flows[np.isin(whole.flows[:, 0], ids)]
     return Timeline(slices, counters, list(whole.names), list(whole.argument_sets), flows, whole.id_count)

@@ -77,7 +77,7 @@ class _Trace:
             self._collector.lost["packet of another kind"] += 1
 
     def finish(self) -> None:
-        self._collector.lost.update({"unfinished slice": n for n in [sum(map(len, self._open.values()))] if n})
+        self._collector.lost["unfinished slice"] += sum(map(len, self._open.values()))
         for uuid, (times, values) in self._samples.items():
             counter = self._descriptors[uuid].counter if uuid in self._descriptors else schema.CounterDescriptor()
             unit = "bytes" if counter.unit == counter.UNIT_SIZE_BYTES else _text(counter.unit_name)
