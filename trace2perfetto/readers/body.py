@@ -7,6 +7,7 @@ from typing import TypeVar
 from trace2perfetto.model import limits
 from trace2perfetto.model.summary import Row, total_ns
 from trace2perfetto.model.track import UNNAMED, Category
+from trace2perfetto.readers.cuda_api import all_api_names
 from trace2perfetto.readers.reading import Reading
 from trace2perfetto.source.line import Line
 
@@ -15,6 +16,7 @@ Test = Callable[[Line], object]
 
 # So many lines in a row that are not the table's end it.
 LONGEST_INTERRUPTION = 50
+CUT_SHORT = "the name seems to be cut short"
 UNLISTED = "rows not listed"
 
 # "1.5703s", "62.13%", "count=3518"
@@ -67,6 +69,10 @@ def rows(
             is_ruled = is_ruled or not last
         elif not ignores(line):
             strays.append(line)
+    else:
+        # A file that ends in a line break ends in an empty line.
+        if last is not None and line is last and not last.rank:
+            _mention_abrupt_end(reading, parsed, last)
     damaged = _damaged_rows(strays, last)
     _report(reading, strays[:damaged])
     reading.lines.put_back(strays[damaged:])
@@ -81,6 +87,10 @@ def check_count(row: Row, mean_rounding_ns: int) -> Row:
         if abs(row.avg_ns * row.calls - row.total_ns) > allowed_ns:
             raise ValueError(row.calls)
     return row
+
+
+def is_unbalanced(text: str) -> bool:
+    return any(text.count(opening) > text.count(closing) for opening, closing in ("()", "<>", "[]"))
 
 
 def headless(reading: Reading, line: Line, tool: str) -> None:
@@ -137,6 +147,14 @@ def _attempt(parse: Callable[[Line], Parsed | None], line: Line) -> Parsed | Non
         return parse(line)
     except (ValueError, ArithmeticError):
         return None
+
+
+def _mention_abrupt_end(reading: Reading, parsed: object, line: Line) -> None:
+    name = parsed.name.shown if isinstance(parsed, Row) else parsed.get("name") if isinstance(parsed, dict) else ""
+    if name and line.text.rstrip().endswith(name) and name[-1] not in ")]}>" and name not in all_api_names():
+        reading.warn("the text ends here without a line break, so the name may be cut short", line, quote=True)
+    elif line.text[-1:].isdigit() or line.text[-1:] == ".":
+        reading.note("the text ends here without a line break; check that the last number is whole", line)
 
 
 def _is_over(strays: list[Line]) -> bool:

@@ -77,6 +77,12 @@ def read_headless(line: Line, reading: Reading) -> bool:
     return True
 
 
+def read_lone_footer(line: Line, reading: Reading) -> bool:
+    reading.warn("the footer of a PyTorch table whose rows could not be read", line)
+    reading.suspect("the footer of a PyTorch table, but none of its rows; paste it whole, in a code block", line)
+    return True
+
+
 def _read_rows(table: Table, has_stacks: bool, reading: Reading) -> None:
     host: list[Row] = []
     device: list[Row] = []
@@ -180,6 +186,7 @@ FORMAT = Format(
         Block(
             f"Name{BETWEEN}(?:Overload Name{BETWEEN})?(?:Self CPU(?: total)? %|CPU time{BETWEEN}CUDA time)", read_table
         ),
+        Block("Self CPU time total: ", read_lone_footer),
         # "aten::addmm  5.23%  3.200ms  9.15%  5.600ms"
         Block(rf"[^%]{{1,400}}+%\s++{TIME}\s++[\d.]{{4,9}}%\s++{TIME}\s++{TIME}\s", read_headless),
     ),

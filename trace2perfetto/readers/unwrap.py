@@ -7,9 +7,10 @@ from typing import NamedTuple
 from trace2perfetto.model.diagnostics import ConversionError
 from trace2perfetto.readers import scan
 from trace2perfetto.readers.reading import Format, Reading
-from trace2perfetto.source import terminal, wraps
+from trace2perfetto.source import wraps
+from trace2perfetto.source.decoding import Chunk
 from trace2perfetto.source.line import Line
-from trace2perfetto.source.lines import Chunk
+from trace2perfetto.source.lines import as_wrapped
 
 LINES_TRIED = 2000
 TERMINAL_WIDTHS = (72, 76, 78, 80, 100, 120, 132, 160, 200)
@@ -22,11 +23,15 @@ class _Outcome(NamedTuple):
     slices: list[tuple[str, int]]
     doubts: int
 
+    @property
+    def lasting(self) -> int:
+        return sum(duration > 0 for _, duration in self.slices)
+
 
 def wrap_width(reading: Reading, formats: Sequence[Format], head: Chunk) -> int:
     """The width at which lines were broken, or 0."""
-    head = head[0], head[1][:LINES_TRIED]
-    lines = terminal.cleaned(*head)
+    head = head._replace(texts=head.texts[:LINES_TRIED])
+    lines = as_wrapped(head)
 
     def outcome(width: int) -> _Outcome:
         trial = scan.trial(reading)
@@ -46,10 +51,10 @@ def wrap_width(reading: Reading, formats: Sequence[Format], head: Chunk) -> int:
         if len(breaks) == 1 and not is_plausible:
             continue
         as_is, joined = as_is or outcome(0), outcome(width)
-        gain, doubts_removed = len(joined.slices) - len(as_is.slices), as_is.doubts - joined.doubts
-        if gain > 0 and (doubts_removed >= 0 or 2 * gain > len(as_is.slices)):
+        gain, doubts_removed = joined.lasting - as_is.lasting, as_is.doubts - joined.doubts
+        if gain > 0 and (doubts_removed >= 0 or 2 * gain > as_is.lasting):
             return width
-        if joined.slices == as_is.slices or gain < 0 or any(len(text) > width for _, text in lines):
+        if joined.slices == as_is.slices or gain < 0 or any(len(line.text) > width for line in lines):
             continue
         # Lines of different wording do not share the greatest length by chance.
         is_varied = len({DIGITS.sub("0", above) for _, above, _ in breaks}) > 2

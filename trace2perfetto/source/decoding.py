@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from trace2perfetto.model import limits
 from trace2perfetto.model.diagnostics import ConversionError, Diagnostics
@@ -25,13 +26,20 @@ DOS_TEXT = re.compile(rb"\xc4\xc4\xc4|\d ?\xe6s")
 CONTROL = re.compile("[\x01-\x06\x0e-\x19\x1c-\x1f]")
 
 
+class Chunk(NamedTuple):
+    first_number: int
+    texts: list[str]
+    is_last: bool
+
+
 def encoding(head: bytes) -> str:
     for mark, name in BYTE_ORDER_MARKS:
         if head.startswith(mark):
             return name
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) / 8 and min(even, odd) < max(even, odd) / 2:
-        return "utf-16-le" if odd > even else "utf-16-be"
+    for name in ("utf-16-le", "utf-16-be") * (b"\0" in head):
+        text = head.decode(name, "replace")
+        if 2 * (text.count(" ") + text.count("\n") + text.count(",")) > sum(map(head.count, b" \n,")):
+            return name
     return "utf-8"
 
 
@@ -59,8 +67,8 @@ def pieces(file: File, diagnostics: Diagnostics) -> Iterator[str]:
             yield text
 
 
-def chunks(file: File, diagnostics: Diagnostics) -> Iterator[tuple[int, list[str]]]:
-    """Each chunk's first line number and its lines. The very last line is empty if the file ends in a line break."""
+def chunks(file: File, diagnostics: Diagnostics) -> Iterator[Chunk]:
+    """The very last line is empty if the file ends in a line break."""
     head = head_text(file)
     # Beside line feeds, a bare carriage return redraws its line; without them, it ends the line.
     newline = "\r" if "\n" not in head.rstrip() and "\r" in head.rstrip() else "\n"
@@ -68,7 +76,7 @@ def chunks(file: File, diagnostics: Diagnostics) -> Iterator[tuple[int, list[str
     held: list[str] = []
     for text in pieces(file, diagnostics):
         if held:
-            yield number, held
+            yield Chunk(number, held, is_last=False)
             number += len(held)
         held = text.split(newline)
         held[0] = rest + held[0]
@@ -78,4 +86,4 @@ def chunks(file: File, diagnostics: Diagnostics) -> Iterator[tuple[int, list[str
                 " no profiler prints that, so check the file's line breaks"
             )
         rest = held.pop()
-    yield number, [*held, rest.strip("\n")]
+    yield Chunk(number, [*held, rest.strip("\n")], is_last=True)

@@ -1,6 +1,7 @@
 """One line of input."""
 
 import re
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 # "------------  ------", "├────┼───┤", "+---+---+", "|:--|--:|"
@@ -23,3 +24,17 @@ class Line(NamedTuple):
     @property
     def is_fence(self) -> bool:
         return self.text.lstrip().startswith(("```", "~~~"))
+
+
+def split_by_rank(lines: Iterable[Line]) -> dict[str, list[Line]]:
+    ranks: dict[str, list[Line]] = {}
+    for line in lines:
+        ranks.setdefault(line.rank, []).append(line)
+    return ranks
+
+
+def for_each_rank(lines: list[Line], repair: Callable[[list[Line]], list[Line]]) -> list[Line]:
+    """For repairs that look at a line's neighbours, which are those of its own rank."""
+    if not any(line.rank for line in lines):
+        return repair(lines)
+    return sorted((line for own in split_by_rank(lines).values() for line in repair(own)), key=lambda line: line.number)

@@ -9,10 +9,14 @@ from typing import IO
 from trace2perfetto.model import limits
 from trace2perfetto.model.diagnostics import ConversionError
 from trace2perfetto.source import markup, terminal, wraps
-from trace2perfetto.source.line import Line
-from trace2perfetto.source.prefixes import Peeler
+from trace2perfetto.source.decoding import Chunk
+from trace2perfetto.source.line import Line, for_each_rank, split_by_rank
+from trace2perfetto.source.prefixes import Peeler, without_margin
 
-Chunk = tuple[int, list[str]]
+
+def as_wrapped(chunk: Chunk) -> list[Line]:
+    """The lines as wide as they were when they were wrapped, if they were."""
+    return without_margin(terminal.cleaned(chunk.first_number, chunk.texts))
 
 
 class Repairer:
@@ -22,15 +26,15 @@ class Repairer:
         self._wrap_width = wrap_width
         self._peeler = Peeler()
         # The start of a wrapped line whose rest is in the next chunk.
-        self._held: list[terminal.Numbered] = []
+        self._held: list[Line] = []
 
     def repair(self, chunk: Chunk) -> list[Line]:
-        numbered, self._held = self._held + terminal.cleaned(*chunk), []
+        lines, self._held = self._held + as_wrapped(chunk), []
         if self._wrap_width:
-            while len(numbered) > 1 and len(numbered[-1][1]) == self._wrap_width and len(chunk[1]) > 1000:
-                self._held.insert(0, numbered.pop())
-            numbered = wraps.joined(numbered, self._wrap_width)
-        return markup.unmarked(self._peeler.peel([Line(number, text) for number, text in numbered]))
+            while not chunk.is_last and lines and len(lines[-1].text) == self._wrap_width:
+                self._held.insert(0, lines.pop())
+            lines = wraps.joined(lines, self._wrap_width)
+        return for_each_rank(self._peeler.peel(lines), markup.unmarked)
 
     def lines(self, chunks: Iterable[Chunk]) -> Iterator[Line]:
         for chunk in chunks:
@@ -79,9 +83,7 @@ def by_rank(chunks: Iterator[Chunk], repairer: Repairer) -> Iterator[Lines]:
         for chunk in chunks:
             if unranked.take_verbatim and unranked.take_verbatim(chunk):
                 continue
-            ranks: dict[str, list[Line]] = {}
-            for line in repairer.repair(chunk):
-                ranks.setdefault(line.rank, []).append(line)
+            ranks = split_by_rank(repairer.repair(chunk))
             lines = ranks.pop("", [])
             spool.keep(ranks)
             yield lines

@@ -19,6 +19,7 @@ _STAMP = re.sub(r"\?P<\w+>", "?:", STAMP.pattern)
 _LEVEL = r"(?:INFO|DEBUG|WARNING|WARN|ERROR|CRITICAL|FATAL|TRACE|SUCCESS|NOTICE|info|debug|warning|warn|error)\b"
 _GAP = r"(?: {1,12}[-|] {1,4}| {1,12}|:{1,2} ?|\t)"
 _WORD = r"[\w.<>/@-]{1,80}"
+_LOGGER = r"[A-Za-z_][\w.]{0,80}"
 _PLACE = (
     r"(?:\[(?=[^\]]{0,120}?(?::\d|[Rr]ank|Thread|Process|pid|TP\d))[^\]]{1,160}\]"
     rf"|{_WORD}(?:\.\w{{1,4}}|:{_WORD}):\d{{1,6}}\]?(?![\d(])"
@@ -31,7 +32,8 @@ _FIELDS = (
     rf"| {_WORD} {_WORD}\[\d{{1,10}}\]:"
     # anyone's: a level among a few names, then places in the code
     rf"|(?:(?:{_GAP}?\[[^\]]{{1,80}}\]|{_GAP}{_WORD}){{0,2}}?{_GAP}?\[?{_LEVEL}(?: {{0,5}}\])?"
-    rf"(?: {{1,8}}[-|] {_WORD}(?= {{1,20}}[-|] ))?(?:{_GAP}?{_PLACE}){{0,3}}(?: {{1,20}}[-|]| >>|:)?"
+    rf"(?: - {_LOGGER}(?= - )| {{1,8}}\| {_LOGGER}(?= {{1,20}}\| ))?"
+    rf"(?:{_GAP}?{_PLACE}){{0,3}}(?: {{1,20}}[-|]| >>|:)?"
     rf"|\]?(?: {_PLACE}){{0,3}}:?))"
 )
 # "2026-12-25 05:21:46,318 - trainer - INFO - ", "INFO 01-16 15:54:00 [loader.py:308] ", "INFO:root:"

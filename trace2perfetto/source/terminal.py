@@ -5,6 +5,9 @@ import json
 import re
 from collections.abc import Iterator
 
+from trace2perfetto.source.line import Line
+from trace2perfetto.source.prefixes import is_prefix
+
 # "\x1b[1;32m", also with the escape byte spelt out, replaced by U+FFFD or lost
 ESCAPE = re.compile(
     r"(?:\x1b|\ufffd|␛|\^\[|\\(?:033|x1b|u001b|e))\[[\d;?]{0,40}[A-Za-z]"
@@ -24,10 +27,8 @@ ENTITY = re.compile(r"&(?:lt|gt|amp|quot|nbsp|#\d{1,5}|#x[\da-fA-F]{1,4});")
 JSON_LINE = re.compile(r'[ \t]*+(?:\{?"(?:text|text/plain|log)": ?\[?)?(?=")')
 INVISIBLE = dict.fromkeys(map(ord, "\0\x07\ufeff\u200b")) | dict.fromkeys(map(ord, "\f\v\u2002\u2003\u2007"), " ")
 
-Numbered = tuple[int, str]
 
-
-def cleaned(first_number: int, texts: list[str]) -> list[Numbered]:
+def cleaned(first_number: int, texts: list[str]) -> list[Line]:
     """Each step runs only if the chunk shows its damage."""
     lines = list(enumerate(texts, first_number))
     whole = "\n".join(texts)
@@ -45,7 +46,7 @@ def cleaned(first_number: int, texts: list[str]) -> list[Numbered]:
     for marks, repair in (("\r\b", _last_redraw), ("\xa0", _plain_spaces), ("<", _without_tags)):
         if any(mark in whole for mark in marks):
             texts = list(map(repair, texts))
-    return [(number, text) for (number, _), text in zip(lines, texts, strict=True)]
+    return [Line(number, text) for (number, _), text in zip(lines, texts, strict=True)]
 
 
 def _notebook_text(line: str) -> list[str]:
@@ -76,7 +77,10 @@ def _as_utf8(found: re.Match[str]) -> str:
 
 
 def _last_redraw(line: str) -> str:
-    return line.rstrip("\r\b").rpartition("\r")[2].rpartition("\b")[2]
+    """A prefix that was added to the line afterwards was never drawn over."""
+    line = line.rstrip("\r\b")
+    first, is_redrawn, _ = line.partition("\r")
+    return first * bool(is_redrawn and is_prefix(first)) + line.rpartition("\r")[2].rpartition("\b")[2]
 
 
 def _plain_spaces(line: str) -> str:

@@ -72,7 +72,7 @@ def _read_rows(table: Table, reading: Reading) -> None:
         row = table.row(cells | {"calls": cells["counts"].partition("/")[0]}, Category.CPU, line)
         row.arguments["inclusive_ns"] = table.time(cells, "inclusive").ns
         if not any(closer in row.name.shown[-3:] for closer in ")}>"):
-            reading.warn("the name seems to be cut short", line, quote=True)
+            reading.warn(body.CUT_SHORT, line, quote=True)
         return row
 
     rows = [row for _, row in body.rows(reading, parse)]

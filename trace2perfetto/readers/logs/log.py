@@ -36,6 +36,7 @@ class Log:
         # By rank: its last stamp, and the thread that printed it.
         self._latest: dict[str, tuple[Stamp, str]] = {}
         self._epoch = ""
+        self._first_stamped: Line | None = None
         self._instants = self._timings = 0
 
     def read(self, line: Line) -> None:
@@ -48,6 +49,11 @@ class Log:
             timings = phrases.timings(message, is_logged=bool(line.header), epoch=self._epoch)
         else:
             timings = []
+        if timings and timings[0].name == phrases.UNKNOWN_EPOCH:
+            self._reading.warn(
+                "a Keras progress line with no Epoch line above it; it may be any part of the work", line
+            )
+        self._first_stamped = self._first_stamped or (line if stamp else None)
         self._timings += len(timings)
         stated = [Stated(timing, line.number) for timing in timings]
         if stamp:
@@ -61,7 +67,10 @@ class Log:
             left_out = counted(self._instants - MOST_INSTANTS, "more stamped line")
             self._reading.warn(f"the first {MOST_INSTANTS:,} lines with no duration are instants; {left_out} left out")
         if self._instants and not self._timings:
-            self._reading.warn("no line states a duration, so the trace holds only instants; --pattern can name some")
+            self._reading.warn(
+                "no line states a duration, so the trace holds only instants; --pattern can name some",
+                self._first_stamped,
+            )
         if self._reading.hints.pattern:
             self._reading.suspect("no line matches --pattern; it is searched for in each line, with its timestamp")
 

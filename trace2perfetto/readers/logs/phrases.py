@@ -9,6 +9,7 @@ from trace2perfetto.model import units
 
 LONGEST_MESSAGE = 2000
 LONGEST_BARE_LABEL = 8
+UNKNOWN_EPOCH = "Keras run"
 
 _NUMBER = r"\d{1,12}(?:,\d{3}){0,3}(?:[.,]\d{1,20})?(?:e[+-]?\d{1,2})?"
 # "0.410 s", "1m 30s", "0:01:23.5", but not in "V100s", "19.7 ms/sample" or "3.2 hours of audio"
@@ -70,7 +71,7 @@ def timings(message: str, *, is_logged: bool, epoch: str) -> list[Timing]:
         if found := pattern(SHELL_TIME).match(message):
             return [Timing(found.lastgroup or "", _time(found[found.lastgroup or 0]), is_unplaced=True)]
         if found := pattern(KERAS_EPOCH).match(message):
-            return [Timing(epoch or "Keras run", _epoch_time(found), is_unplaced=True)]
+            return [Timing(epoch or UNKNOWN_EPOCH, _epoch_time(found), is_unplaced=True)]
         if "time (" in message and (found := pattern(UNIT_GIVEN_ONCE).search(message)):
             timers = pattern(TIMER).findall(message, found.end() - 1)
             return [Timing(name.strip(), units.parse_time(value, found["unit"])) for name, value in timers]

@@ -17,7 +17,7 @@ from trace2perfetto.model import units
 from trace2perfetto.model.summary import Row
 from trace2perfetto.model.track import Category, Track
 from trace2perfetto.readers import body, gpu
-from trace2perfetto.readers.nvprof.api_names import all_api_names
+from trace2perfetto.readers.cuda_api import all_api_names
 from trace2perfetto.readers.nvprof.banners import Frame
 from trace2perfetto.readers.nvprof.units_row import read_units
 from trace2perfetto.readers.reading import Block, Reading
@@ -66,6 +66,7 @@ def _read_rows(table: Table, reading: Reading) -> None:
     frame = reading.state(Frame)
     run = frame.run_for("summary", reading)
     group = frame.section if frame.section.startswith(("API", "Open")) else ""
+    is_under_range = frame.section.startswith("NVTX")
     grouped = []
 
     def parse(line: Line) -> Row | None:
@@ -84,14 +85,11 @@ def _read_rows(table: Table, reading: Reading) -> None:
 
     for line, row in body.rows(reading, parse):
         name, is_range = row.name.shown, group.startswith("Range")
-        if frame.section.startswith("NVTX") and not is_range:
+        is_under_range = is_under_range or is_range
+        if is_under_range and not is_range:
             continue
-        if (
-            any(name.count(a) > name.count(b) for a, b in ("()", "<>", "[]"))
-            and len(name) < LONGEST_NAME
-            and not is_range
-        ):
-            reading.warn("the name seems to be cut short", line, quote=True)
+        if body.is_unbalanced(name) and len(name) < LONGEST_NAME and not is_range:
+            reading.warn(body.CUT_SHORT, line, quote=True)
         track = _track(group, name, frame)
         row.category = track.category
         if is_range and frame.places.get("Domain"):

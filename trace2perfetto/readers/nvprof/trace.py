@@ -26,7 +26,7 @@ from trace2perfetto.readers.nvprof.units_row import read_units
 from trace2perfetto.readers.reading import Block, Reading
 from trace2perfetto.readers.table import BETWEEN, Table, header
 from trace2perfetto.source.line import Line
-from trace2perfetto.source.lines import Chunk
+from trace2perfetto.source.decoding import Chunk
 
 BATCH_ROWS = 16384
 MOST_SHAPES = 50_000
@@ -36,7 +36,7 @@ LEGEND = re.compile(r"\s*+(?:Regs|SSMem|DSMem|SrcMemType|DstMemType): ")
 # "200.08ms", "0.040000", "-"
 TIME_CELL = re.compile(r"(?:0|[1-9][0-9]{0,14})(?:[.,][0-9]{1,12})?(?:[eE][+-]0[0-9])?(?P<unit>[num]?s)?|-?")
 # "200.08ms  2.6500ms " inside what should be a name
-GLUED_ROW = re.compile(r"\d[num]?s[ \t]{1,12}[\d.]{1,9}[num]?s[ \t]")
+GLUED_ROW = re.compile(r"\d[num]?s[ \t]{1,12}(?:[\d.]{1,9}[num]?s|-)[ \t]|\d\.\d{6},")
 
 # Start, duration, index of the meaning, correlation id, throughput.
 Parsed = tuple[str, str, int, int, int]
@@ -100,7 +100,7 @@ class _Trace:
     def _take_chunk(self, chunk: Chunk) -> bool:
         self._flush(BATCH_ROWS)
         try:
-            self._batches.append(self._columns(list(map(self._parse, chunk[1]))))
+            self._batches.append(self._columns(list(map(self._parse, chunk.texts))))
         except (ValueError, TypeError, ArithmeticError):
             return False
         return True
@@ -114,7 +114,11 @@ class _Trace:
                 return None
             if is_time and len(text) > 6:
                 units.parse_time(text.replace(",", "."), self._table.units[key])
-        return (start, duration, *self._parse(line.text)[2:])
+        parsed = start, duration, *self._parse(line.text)[2:]
+        # nvprof itself cuts the kernel's name in a launch call, and that is not read.
+        if body.is_unbalanced(line.text) and "Launch" not in line.text and "[Range" not in line.text:
+            self._reading.warn(body.CUT_SHORT, line)
+        return parsed
 
     def _parse(self, text: str) -> Parsed:
         """Raises ValueError for a line that is no row."""

@@ -15,7 +15,7 @@ from attrs import define
 
 from trace2perfetto.model import units
 from trace2perfetto.model.run import Run
-from trace2perfetto.model.summary import Row, total_ns
+from trace2perfetto.model.summary import Row, category_totals, total_ns
 from trace2perfetto.model.track import Category, Track
 from trace2perfetto.readers import body
 from trace2perfetto.readers.reading import Block, Reading
@@ -41,15 +41,13 @@ THREAD = re.compile(r"thread(\d{1,9})::")
 @define
 class Report:
     unit: str = "ms"
-    is_merged: bool = False
+    # The last report, if its rows named no thread.
     merged_run: Run | None = None
 
 
 def read_preamble(line: Line, reading: Reading) -> bool:
     report = reading.state(Report)
-    if "merge all thread" in line.text:
-        report.is_merged = True
-    elif (unit := line.text.partition("Time unit:")[2].strip(' \t",;')) in units.NANOSECONDS:
+    if (unit := line.text.partition("Time unit:")[2].strip(' \t",;')) in units.NANOSECONDS:
         report.unit = unit
     return True
 
@@ -101,11 +99,16 @@ def _read_rows(table: Table, reading: Reading) -> None:
         body.warn_if_inclusive(reading, rows)
     for root in _without_copies(body.nest(reading, device_rows), run):
         run.add(root)
-    if report.merged_run and not report.is_merged and len(run.summary) > 1:
+    if report.merged_run and _restates(report.merged_run, run):
         reading.note("the merged report restates the report by thread, so only the second is drawn")
         run.label = run.label or report.merged_run.label
         reading.runs.remove(report.merged_run)
-    report.merged_run, report.is_merged = run if report.is_merged else None, False
+    report.merged_run = None if any(track.thread for track in run.summary) else run
+
+
+def _restates(merged: Run, by_thread: Run) -> bool:
+    merged_ns, threads_ns = (category_totals(run.summary).get(Category.CPU, 0) for run in (merged, by_thread))
+    return any(track.thread for track in by_thread.summary) and abs(merged_ns - threads_ns) <= merged_ns / 1000
 
 
 def _without_copies(rows: list[Row], run: Run) -> list[Row]:
@@ -125,7 +128,7 @@ def _without_copies(rows: list[Row], run: Run) -> list[Row]:
 
 
 BLOCKS = (
-    Block(r"-{1,60}>\s{1,20}Profiling Report|Note! This Report merge|Time unit: \w{1,2}[\s\",;]*+$", read_preamble),
+    Block(r"-{1,60}>\s{1,20}Profiling Report|Time unit: \w{1,2}[\s\",;]*+$", read_preamble),
     Block(f"Event{BETWEEN}Calls{BETWEEN}Total{BETWEEN}(?:Min|CPU Time)", read_events),
     Block(r"thread\d{1,9}::", read_headless),
 )

@@ -142,7 +142,9 @@ def _depths(reading: Reading, lines: list[Line], rows: list[Row], allocations: l
     if any(GUIDES.match(line.text) for line in lines):
         return _guided_depths(lines)
     indents = [body.indentation(line) for line in lines]
-    overflows = sum(row.percent or 0 for row in rows) > 100.5 + 0.05 * len(rows)
+    names = [row.name.shown for row in rows]
+    times = [_time(line, row) for line, row in zip(lines, rows, strict=True)]
+    overflows = sum(time.low_percent for time in times if time) > 100 or len(set(names)) < len(names)
     if len(set(indents)) > 1 and not (overflows and max(indents) - min(indents) == 1):
         return [(indent - min(indents)) // 2 for indent in indents]
     ends = [
@@ -155,9 +157,7 @@ def _depths(reading: Reading, lines: list[Line], rows: list[Row], allocations: l
     if is_aligned and all((max(ends) - end) % 2 == 0 for end in ends):
         # Only the leading blanks were lost, and the counts, which were right-aligned, show how many.
         return [max(ends) - end for end in ends]
-    depths = nesting.infer(
-        [row.name.shown for row in rows], [_time(line, row) for line, row in zip(lines, rows, strict=True)], allocations
-    )
+    depths = nesting.infer(names, times, allocations)
     if depths is None:
         reading.warn(
             "the indentation is lost and the numbers do not give it back; paste the table in a code block", lines[0]

@@ -1,0 +1,59 @@
+import pytest
+from engine import Engine
+from hypothesis import HealthCheck, settings
+
+from trace2perfetto import cli, convert
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--corpus", action="append", default=[], help="one more folder of samples with .expect.json files")
+
+
+@pytest.fixture(scope="session")
+def engine():
+    with Engine() as running:
+        yield running
+
+
+@pytest.fixture
+def load(engine, tmp_path):
+    """Convert, and give the slices that Perfetto then holds."""
+
+    def load(inputs, suffix="pftrace", **options):
+        output = tmp_path / f"loaded.{suffix}"
+        convert(inputs, output, **options)
+        return engine.slices(output)
+
+    return load
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="input.txt"):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture
+def command(capsys, tmp_path, monkeypatch):
+    """Run the command in an empty folder, and give its exit status, stdout and stderr."""
+    folder = tmp_path / "cwd"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+
+    def command(*arguments):
+        try:
+            status = cli.run(list(map(str, arguments)))
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return command

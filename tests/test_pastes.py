@@ -1,0 +1,92 @@
+"""A damaged text gives the slices of the clean one, or a message that names a line. Never a silent difference."""
+
+import random
+import re
+from collections import Counter
+
+import pytest
+from damage import DAMAGES, SAVINGS
+from expectations import SAMPLES, expected, samples, squeezed
+
+from trace2perfetto import ConversionError, read
+
+PAIRS_PER_SAMPLE = 10
+CUTS = {"cut head", "cut tail"}
+# These keep a table's every character, so a warning is not good enough.
+LOSSLESS = set(DAMAGES) - CUTS - {"pipe table", "collapsed", "wrapped"}
+
+
+def text_of(sample):
+    data = sample.read_bytes()
+    return None if b"\0" in data or data[0] > 0xF0 else data.decode("utf-8-sig").replace("\r\n", "\n")
+
+
+TEXTS = [
+    sample
+    for sample in samples()
+    if sample.parent.name not in ("pastes", "chrome") and "refuse" not in expected(sample) and text_of(sample)
+]
+
+
+def rows(profile, *, with_parents):
+    found = Counter()
+    for row in profile.rows():
+        key = row.category, squeezed(row.name), squeezed(row.parent or "") * with_parents
+        found[*key, "ns"] += row.total_ns
+        found[*key, "calls"] += row.calls or 1
+    return found
+
+
+def cases(rng):
+    yield from (((), saving) for saving in SAVINGS)
+    yield from (((name,), "utf-8") for name in DAMAGES)
+    for _ in range(PAIRS_PER_SAMPLE):
+        pair = rng.sample(list(DAMAGES), 2)
+        yield tuple(name for name in DAMAGES if name in pair), rng.choice(list(SAVINGS))
+
+
+def verdict(path, clean, names, is_log):
+    """None if all is well."""
+    try:
+        profile = read(path)
+    except ConversionError as error:
+        return None if not LOSSLESS.issuperset(names) else f"refused: {error}"
+    # A launcher's stamps are a log's new clock, and cutting a table's head takes parents away.
+    with_parents = not is_log and "cut head" not in names
+    found, wanted = rows(profile, with_parents=with_parents), rows(clean, with_parents=with_parents)
+    # Nothing can show that a whole table, or whole lines of a log, were cut off.
+    if found == wanted or (CUTS & set(names) and found <= wanted):
+        return None
+    if not LOSSLESS.issuperset(names) and any(re.match(r".*:\d+: ", warning) for warning in profile.warnings):
+        return None
+    return f"lost {list(wanted - found)[:2]}, gained {list(found - wanted)[:2]}, warnings {profile.warnings[:1]}"
+
+
+@pytest.mark.parametrize("sample", TEXTS, ids=lambda sample: str(sample.relative_to(SAMPLES)))
+def test_damage_is_undone_or_reported(sample, write):
+    rng, clean, failures = random.Random(sample.name), read(sample), []
+    for names, saving in cases(rng):
+        lines = text_of(sample).removesuffix("\n").split("\n")
+        for name in names:
+            lines = DAMAGES[name](lines, rng)
+        path = write(SAVINGS[saving]("\n".join(lines) + "\n" * ("cut tail" not in names)))
+        if problem := verdict(path, clean, names, is_log=sample.parent.name == "logs"):
+            failures.append(f"{names} {saving}: {problem}")
+    assert failures == []
+
+
+def test_messages_name_the_line_of_the_file_as_it_is(write):
+    text = (SAMPLES / "pastes" / "21-ellipsis-and-tail-cut.txt").read_text()
+    spaced = "".join(f"> {line}\r\n>\r\n" for line in text.splitlines())
+    assert any(":21: this line of the table is not a whole row" in each for each in read(write(spaced)).warnings)
+
+
+def test_rows_that_look_like_prefixes_keep_their_names(write):
+    table = "Phase  Time (s)\n1. load  2.0\n2. solve  3.0\n3. write  4.0\n"
+    assert [row.name for row in read(write(table)).rows()] == ["1. load", "2. solve", "3. write"]
+
+
+def test_tables_of_several_tools_all_appear_apart(write):
+    names = ("pastes/00-undamaged-nvprof.txt", "pastes/00-undamaged-torch.txt", "timeroutputs/v1.1.0-nested.txt")
+    together = read(write("\n".join((SAMPLES / name).read_text(encoding="utf-8") for name in names))).rows()
+    assert list(Counter(row.run for row in together).values()) == [9, 8, 12]
