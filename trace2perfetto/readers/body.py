@@ -165,6 +165,8 @@ def _check(reading: Reading, row: Row, line: Line) -> None:
     reading.count_row(line)
     if GLUED_ROW.search(row.name.shown):
         reading.warn("two rows seem to share this line, and only one was read; put back the line break", line)
+    elif row.name.shown.startswith('"') and row.name.shown.count('"') == 1:
+        reading.warn(CUT_SHORT, line, quote=True)
     elif row.name.shown == UNNAMED:
         reading.warn("the row has no name", line, quote=True)
 

@@ -39,9 +39,11 @@ NO_ROWS = (
 # "operator", above the "====" that is above the header
 SECTION = re.compile(r"^\s*+(?![-=\s]*+$|```|Note )(\S.{0,200})")
 # '"Convolution": {', and the numbers of a row if they follow
-JSON_OBJECT = re.compile(r'(?<![^\s{,])"(?P<name>[^\n{}]{0,300}?)": ?\{(?P<numbers>\s*+"Count"[^{}]{0,2000}+\})?')
+JSON_OBJECT = re.compile(
+    r'(?<![^\s{,])"(?P<name>[^\n{}]{0,300}?)": ?\{(?P<numbers>\s*+"(?:Count|Avg|Total|Min|Max)": ?[^ {][^{}]{0,2000}+\})?'
+)
 # '"Total": 0.769'
-JSON_NUMBER = re.compile(rf'"(\w{{1,5}})": ?(-?{units.NUMBER})')
+JSON_NUMBER = re.compile(rf'"(\w{{1,5}})": ?"?(-?{units.NUMBER})')
 
 
 @define

@@ -110,7 +110,7 @@ def read_csv(line: Line, reading: Reading) -> bool:
 
     def parse(line: Line) -> dict[str, str] | None:
         cells = dict(zip(titles, split_cells(line.text, delimiter), strict=False))
-        is_row = cells["ID"].isdecimal() or not cells["ID"]
+        is_row = cells.get("ID", "?").removesuffix(".0").isdecimal() or cells.get("ID") == ""
         return cells if is_row and cells.keys() & {"Metric Value", METRICS[1]} else None
 
     for line, cells in body.rows(reading, parse):

@@ -109,12 +109,12 @@ def read_trace(line: Line, reading: Reading) -> bool:
     for line, cells in body.rows(reading, lambda line: table.cells(line.text)):
         start, end = int(cells["start"]), int(cells["end"])
         dispatch = cells.get("process"), cells.get("dispatch", line.number)
-        if end < start or not start:
-            reading.warn("the row has no valid timestamps, skipped", line)
+        if end < start or not start or "name" not in cells:
+            reading.warn("the row has no name or no valid timestamps, skipped", line)
         elif "counter" not in table.keys or dispatch not in dispatches:
             dispatches.add(dispatch)
             track = _track(cells, is_instant=start == end)
-            reading.builder(run).add(track, start, end - start, cells.get("name", ""), _arguments(cells))
+            reading.builder(run).add(track, start, end - start, cells["name"], _arguments(cells))
     reading.finish_timeline(run)
     gpu.link_launches(run.timeline)
     return True

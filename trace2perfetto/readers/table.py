@@ -22,7 +22,7 @@ LONGEST_HEADER = 20_000
 TEXT = r".*?"
 WORD = r"[^ \t]{1,80}"
 WORDS = r"[^ \t](?:.{0,62}?[^ \t])??"
-COUNT = r"\d[\d.,'’\u202f]{0,26}"
+COUNT = units.LOCAL_NUMBER
 PERCENT = units.LOCAL_NUMBER + "(?: ?%)?"
 TIME = rf"{units.LOCAL_NUMBER}(?: ?{units.SHORT_UNIT})?"
 # What stands between two titles, whatever the table's separator. For the patterns that open blocks.

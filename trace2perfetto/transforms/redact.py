@@ -35,7 +35,8 @@ GIVEAWAYS = (
     rf"(?<![\w.+-])(?P<user>{_NAME})@"
     rf"(?![\w-]{{1,80}}\.(?:c|cpp|cc|cu|h|f|f90|F90|jl|py):\d)(?P<host>[A-Za-z][\w-]{{1,62}})",
     rf"(?i:(?<![a-z])(?:user(?:_?name)?|login|owner|author))\"?(?:[=:] ?|(?<=--user) )[\"']?(?P<user>{_NAME})",
-    rf"(?i:(?<![a-z])(?:host(?:_?name)?|node_?name|server|master_addr))\"?(?:[=:] ?|(?<=--host) )[\"']?(?P<host>{_NAME})(?!\()",
+    r"(?i:(?<![a-z])(?:host(?:_?name)?|node_?name|server|master_addr))"
+    rf"\"?(?:[=:] ?|(?<=--host) )[\"']?(?P<host>{_NAME})(?!\()",
     rf"(?i:(?<![a-z])project(?:_?name)?)\"?(?:[=:] ?|(?<=--project) )[\"']?(?P<project>{_NAME})",
     rf"\d\d:\d\d:\d\d (?P<host>{_NAME}) {_NAME}\[\d{{1,9}}\]:",
 )
@@ -59,7 +60,8 @@ SHAPES = (
     ("address", r"(?<![\w.])(?P<it>(?:\d{1,3}\.){3}\d{1,3})(?!\.?\w)"),
     (
         "address",
-        r"(?<![\w:])(?P<it>(?:[\da-fA-F]{1,4}:){5,7}[\da-fA-F]{1,4}|(?=\w{0,3}\d)[\da-f]{1,4}(?::[\da-f]{1,4}){0,6}::[\da-f:]{1,30})(?![\w:])",
+        r"(?<![\w:])(?P<it>(?:[\da-fA-F]{1,4}:){5,7}[\da-fA-F]{1,4}"
+        r"|(?=\w{0,3}\d)[\da-f]{1,4}(?::[\da-f]{1,4}){0,6}::[\da-f:]{1,30})(?![\w:])",
     ),
     ("path", rf"(?P<it>(?:(?<!\w)[A-Za-z]:|(?<![\w\\])\\\\{_PART})(?:[/\\]{{1,2}}{_SPACED_PART}(?=[/\\])){{1,60}})"),
     ("path", rf"(?<![\w/.>)\]%-])(?P<it>(?:~[\w-]{{0,32}}|\.{{1,2}})?(?:/{_PART}(?=/)){{1,60}})"),

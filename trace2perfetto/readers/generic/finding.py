@@ -11,7 +11,7 @@ from trace2perfetto.readers.reading import Reading
 from trace2perfetto.source.line import Line
 from trace2perfetto.source.lines import Lines
 
-LINES_TO_FIRST_ROW = 6
+LINES_SAMPLED = 10
 MOST_RANKED_LINES = 200_000
 
 
@@ -49,13 +49,21 @@ def _try_header(line: Line, reading: Reading) -> None:
     is_spaced = not delimiter and "  " not in line.text.strip()
     if len(texts) < 2 or any(map(NUMBER.fullmatch, texts)) or (is_spaced and not all(map(titles.is_known, texts))):
         return
-    ahead = list(islice(reading.lines, LINES_TO_FIRST_ROW))
+    ahead = list(islice(reading.lines, LINES_SAMPLED))
     reading.lines.put_back(ahead)
-    first = next(filter(has_content, ahead), None)
-    cells = row_cells(first.text, delimiter, len(texts)) if first else None
-    if cells is None or not any(map(NUMBER.fullmatch, cells)):
-        if _names_a_time(line) and any(map(titles.is_name, texts)):
-            cause = "the row below this header does not fit it" if first else "the table has a header and no rows"
+    below = [each for each in ahead if has_content(each)]
+    rows = [row_cells(each.text, delimiter, len(texts)) for each in below]
+    if units_row := rows and rows[0] and titles.are_units(rows[0]):
+        texts = [
+            f"{text} ({unit.strip('()[]')})" if unit else text
+            for text, unit in zip(texts, rows.pop(0) or (), strict=True)
+        ]
+    cells = _typical([row for row in rows if row]) if any(rows[:3]) else None
+    # A title above the header has cells too, once a spreadsheet has padded it.
+    is_title = bool(below) and not units_row and may_be_header(below[0]) and _names_a_time(below[0])
+    if cells is None or is_title or not any(map(NUMBER.fullmatch, cells)):
+        if not is_title and _names_a_time(line) and any(map(titles.is_name, texts)):
+            cause = "the row below this header does not fit it" if below else "the table has a header and no rows"
             reading.suspect(f"{cause}; check that it was saved whole, with one separator throughout", line)
         return
     try:
@@ -64,10 +72,23 @@ def _try_header(line: Line, reading: Reading) -> None:
         reading.refuse(str(reason), line)
         return
     if columns:
+        while units_row and next(reading.lines) is not below[0]:
+            pass
         PlainTable(line, delimiter, columns, reading).read()
         reading.claim(line)
     elif reading.hints.columns:
         reading.suspect(f"no table has the columns that --columns names; this one has: {', '.join(texts)[:200]}", line)
+
+
+def _typical(rows: list[list[str]]) -> list[str]:
+    """For each column a cell that shows its kind: a number, if most of its filled cells are."""
+    typical = []
+    for column in zip(*rows, strict=True):
+        filled = [cell for cell in column if cell]
+        numbers = list(filter(NUMBER.fullmatch, filled))
+        words = [cell for cell in filled if cell not in numbers]
+        typical.append(numbers[0] if numbers and len(numbers) >= len(words) else max(words, key=len, default=""))
+    return typical
 
 
 def _names_a_time(line: Line) -> bool:

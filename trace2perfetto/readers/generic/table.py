@@ -8,6 +8,7 @@ Self time is preferred to total time, and that to mean x calls. A Total row is a
 """
 
 import re
+import unicodedata
 
 from trace2perfetto.model import units
 from trace2perfetto.model.summary import Row, total_ns
@@ -68,7 +69,8 @@ class PlainTable:
         )
         if cells is None or not any(cells):
             return None
-        by_role = {role: cells[position] for role, position in self._positions.items()}
+        by_role = {role: unicodedata.normalize("NFKC", cells[position]) for role, position in self._positions.items()}
+        by_role["name"] = cells[self._positions["name"]]
         time = by_role[self._time_role]
         return by_role if NUMBER.fullmatch(time) or (time.lower() in NOTHING and any(cells[1:])) else None
 

@@ -1,6 +1,7 @@
 """What the columns of an unknown table hold, judged by their titles and by the first row."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -41,7 +42,9 @@ TIME_ROLES = ("self", "total", "time", "inclusive")
 PICK_COLUMNS = "if it is a profile, say which to draw: --columns name=TITLE,time=TITLE"
 
 # "Total", "Duration", "Ns" in "TotalDurationNs"
-WORD = re.compile(r"%|[A-Z]{1,20}(?![a-z])\d{0,3}|[^\W\d_][a-zµμ]{0,40}\d{0,3}")
+WORD = re.compile(r"%|[A-Z]{1,20}(?![a-z])\d{0,3}|[^\W\d_][a-zμ]{0,40}\d{0,3}")
+# "mS", and "µs" in capitals
+ODD_CASE_UNIT = re.compile(r"(?<![A-Za-z])[numμΜ]S\b")
 # "t/s", "samples / sec"
 RATE = re.compile(r"(?:/|per) ?s(?:ec(?:ond)?)?\b", re.IGNORECASE)
 # "4.31 s", "-3", "1,200", "0:01:23", "87%", "141.2 ± 2.1"
@@ -70,7 +73,8 @@ class Columns(NamedTuple):
 
 
 def title(text: str, first_cell: str = "") -> Title:
-    words = [word.lower() for word in WORD.findall(text[:200].replace("uS", "us").replace("mS", "ms"))]
+    text = unicodedata.normalize("NFKC", text[:200])
+    words = [word.lower() for word in WORD.findall(ODD_CASE_UNIT.sub(lambda unit: unit[0].lower(), text))]
     # In a title, "min" is a minimum unless it stands in brackets.
     is_bracketed = text.rstrip().endswith((")", "]"))
     has_unit = words and words[-1] in units.NANOSECONDS and (is_bracketed or words[-1] not in ("min", "m", "h"))
@@ -94,6 +98,13 @@ def is_name(text: str) -> bool:
 
 def is_known(text: str) -> bool:
     return len(text.split()) < 5 and (bool(title(text).role) or is_name(text))
+
+
+def are_units(cells: list[str]) -> bool:
+    words = [cell.strip("()[]").lower() for cell in cells]
+    return any(word in units.NANOSECONDS for word in words) and all(
+        len(word) < 13 and not NUMBER.match(word) for word in words
+    )
 
 
 def has_time_unit(cell: str) -> bool:

@@ -192,6 +192,8 @@ def read_json(line: Line, reading: Reading) -> bool:
 
 BLOCKS = (
     Block(rf"Time ?\(%\){BETWEEN}Total Time", read_summary),
+    # The same, after a spreadsheet has moved the columns.
+    Block(r'[\w ()%]{1,20}"?[,;\t].{0,200}?Total Time \(\w{1,4}\).{0,200}?Time \(%\)', read_summary),
     Block(rf"Start ?\(\w{{1,12}}\){BETWEEN}(?:Duration|End) ?\(", read_trace),
     Block(
         rf"Total(?: \(\w?i?B\))?{BETWEEN}(?:Count|Operations){BETWEEN}(?:Avg|Average)\b|NVTX Range{BETWEEN}Style"

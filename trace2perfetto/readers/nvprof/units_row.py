@@ -27,7 +27,8 @@ def read_units(table: Table, reading: Reading) -> None:
         return
     is_csv = table.delimiter in (",", ";")
     cells = split_cells(line.text, table.delimiter) if is_csv else line.text.split()
-    if any(cells) and all(map(UNIT.fullmatch, cells)):
+    keys = [column.key for column in table.columns if is_csv or column.key in KEYS_WITH_UNITS]
+    found = {key: cell for key, cell in zip(keys, cells, strict=False) if key in KEYS_WITH_UNITS}
+    if any(found.values()) and all(map(UNIT.fullmatch, found.values())):
         next(reading.lines)
-        keys = [column.key for column in table.columns if is_csv or column.key in KEYS_WITH_UNITS]
-        table.units.update(zip(keys, cells, strict=False))
+        table.units |= found

@@ -5,13 +5,15 @@ import re
 from trace2perfetto.readers.reading import Format, Reading
 from trace2perfetto.source import decoding
 
+# "{", perhaps below a code fence or a comment
+JSON_START = re.compile(r"\s*+(?:(?:```|//|#)[^\n]*+\s*+)?[{\[]")
 # '{"traceEvents": [', '[{"name": "step", "ph": "X"', or the keys that PyTorch writes before its events
 CHROME_JSON = re.compile(r'"traceEvents"\s{0,80}:|"ph"\s{0,8}:\s{0,8}"\w"|"deviceProperties"\s{0,8}:')
 
 
 def _read_chrome(reading: Reading) -> bool:
-    head = decoding.head_text(reading.file).lstrip()
-    if not head.startswith(("{", "[")) or not CHROME_JSON.search(head):
+    head = decoding.head_text(reading.file)
+    if not (JSON_START.match(head) and CHROME_JSON.search(head)):
         return False
     from trace2perfetto.readers.traces import chrome
 

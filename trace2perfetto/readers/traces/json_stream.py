@@ -10,8 +10,8 @@ from trace2perfetto.model import limits
 from trace2perfetto.readers.reading import Reading
 from trace2perfetto.source import decoding
 
-# '[' at the very start, or '"traceEvents": ['
-ARRAY = re.compile(r'\A\s{0,80}\[|"traceEvents"\s{0,80}:\s{0,80}\[')
+# '[' at the start, or '"traceEvents": ['
+ARRAY = re.compile(r'\A\s{0,80}(?:(?:```|//|#)[^\n]{0,200}\n\s{0,80})?\[|"traceEvents"\s{0,80}:\s{0,80}\[')
 # ",\n  " between two events
 BETWEEN = re.compile(r"[\s,]*+")
 
