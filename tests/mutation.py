@@ -1,6 +1,6 @@
 """Damages samples at random, to find inputs that crash a reader or a later stage.
 
-test_fuzz.py runs a little of this. For more:  python tests/mutation.py SECONDS [SEED]
+test_limits.py runs a little of this. For more:  python tests/mutation.py SECONDS [SEED]
 """
 
 import random
@@ -77,7 +77,7 @@ def with_odd_cells(path, rng):
 
 
 def attempt(originals, folder, seed):
-    """Raises whatever is not a ConversionError."""
+    """Whether the mutant converts. Raises whatever is not a ConversionError."""
     rng, path = random.Random(seed), folder / "mutant"
     original = rng.choice(originals)
     if original.startswith(b"SQLite") and rng.random() < 0.5:
@@ -85,8 +85,10 @@ def attempt(originals, folder, seed):
         with_odd_cells(path, rng)
     else:
         path.write_bytes(mutated(original, rng))
-    with suppress(ConversionError):
-        convert(path, folder / "out", **rng.choice(OPTIONS))
+    try:
+        return convert(path, folder / "out", **rng.choice(OPTIONS)).output.exists()
+    except ConversionError:
+        return False
 
 
 def main(seconds, first_seed=0):

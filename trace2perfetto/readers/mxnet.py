@@ -40,7 +40,8 @@ NO_ROWS = (
 SECTION = re.compile(r"^\s*+(?![-=\s]*+$|```|Note )(\S.{0,200})")
 # '"Convolution": {', and the numbers of a row if they follow
 JSON_OBJECT = re.compile(
-    r'(?<![^\s{,])"(?P<name>[^\n{}]{0,300}?)": ?\{(?P<numbers>\s*+"(?:Count|Avg|Total|Min|Max)": ?[^ {][^{}]{0,2000}+\})?'
+    r'(?<![^\s{,])"(?P<name>[^\n{}]{0,300}?)": ?\{'
+    r'(?P<numbers>\s*+"(?:Count|Avg|Total|Min|Max)": ?[^ {][^{}]{0,2000}+\})?'
 )
 # '"Total": 0.769'
 JSON_NUMBER = re.compile(rf'"(\w{{1,5}})": ?"?(-?{units.NUMBER})')

@@ -44,7 +44,8 @@ GIVEAWAYS = (
 SHAPES = (
     (
         "token",
-        r"(?i:(?<![a-z])(?:token|secret|password|passwd|api[_-]?key|credential)\"?[=:] ?[\"']?|bearer )(?P<it>[^\s\"',;<]{4,4000}+)",
+        r"(?i:(?<![a-z])(?:token|secret|password|passwd|api[_-]?key|credential)\"?[=:] ?[\"']?|bearer )"
+        r"(?P<it>[^\s\"',;<]{4,4000}+)",
     ),
     (
         "token",

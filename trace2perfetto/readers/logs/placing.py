@@ -83,7 +83,8 @@ class Placer:
         last_end_ns, latest_ns = ends[-1] if ends else 0, start_ns + tolerance_ns
         first_child = None
         while starts and starts[-1] >= start_ns - tolerance_ns and starts[-1] + ends[-1] > 2 * start_ns:
-            if last_end_ns - starts[-1] > duration_ns or duration_ns <= tolerance_ns:
+            is_too_coarse_to_tell = duration_ns <= tolerance_ns and starts[-1] < start_ns
+            if last_end_ns - starts[-1] > duration_ns or is_too_coarse_to_tell:
                 break
             first_child = starts.pop()
             ends.pop()

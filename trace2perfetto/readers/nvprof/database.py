@@ -16,8 +16,8 @@ from trace2perfetto.model.diagnostics import counted
 from trace2perfetto.model.timeline import MISSING
 from trace2perfetto.model.track import Category, Track
 from trace2perfetto.readers import cupti, gpu
-from trace2perfetto.readers.cupti import PREFIX, Activities, Kinds, entry, known
 from trace2perfetto.readers.cuda_api import api_name
+from trace2perfetto.readers.cupti import PREFIX, Activities, Kinds, entry, known
 from trace2perfetto.readers.reading import Reading
 from trace2perfetto.source.database import Database, open_database
 

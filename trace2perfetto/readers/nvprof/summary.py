@@ -136,7 +136,7 @@ BLOCKS = (
     # "Type  Time(%)  Time  Calls ..."
     Block(rf"(?:Type{BETWEEN})?Time\(%\){BETWEEN}Time\b", read_table),
     # The same, after a spreadsheet has moved the columns.
-    Block(rf"(?:Name|Calls|Avg|Min|Max)\b.{{1,100}}?[,;\t]\"?Time\(%\)", read_table),
+    Block(r"(?:Name|Calls|Avg|Min|Max)\b.{1,100}?[,;\t]\"?Time\(%\)", read_table),
     # "19.37%  310.50ms  25  12.420ms ..."
     Block(rf"(?:{TYPE}\s++)?[\d.]{{4,6}}%\s++[\d.e+]{{1,9}}[num]?s\s++\d{{1,20}}\s++\d", read_headless),
 )

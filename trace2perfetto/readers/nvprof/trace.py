@@ -25,8 +25,8 @@ from trace2perfetto.readers.nvprof.trace_times import HOST, NO_QUEUE, Queues, na
 from trace2perfetto.readers.nvprof.units_row import read_units
 from trace2perfetto.readers.reading import Block, Reading
 from trace2perfetto.readers.table import BETWEEN, Table, header
-from trace2perfetto.source.line import Line
 from trace2perfetto.source.decoding import Chunk
+from trace2perfetto.source.line import Line
 
 BATCH_ROWS = 16384
 MOST_SHAPES = 50_000

@@ -89,5 +89,5 @@ def read_sensors(line: Line, reading: Reading) -> bool:
 BLOCKS = (
     Block(rf"(?:Device{BETWEEN})?Count{BETWEEN}Avg Size", read_table),
     Block(r"Total (?:CPU (?:Page faults|thrashes|throttles)|remote mappings [\w ]{1,20}): ", read_tally),
-    Block(rf"(?:Device{BETWEEN})?Count{BETWEEN}Avg{BETWEEN}Min{BETWEEN}Max", read_sensors),
+    Block(rf"(?:{BETWEEN})?(?:Device{BETWEEN})?Count{BETWEEN}Avg{BETWEEN}Min{BETWEEN}Max", read_sensors),
 )
