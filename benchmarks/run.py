@@ -1,16 +1,14 @@
 """Measures the installed command against its targets, and exits with 1 if it misses one. Needs a Unix."""
 
 import argparse
-import csv
 import gzip
 import os
-import sqlite3
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
-from contextlib import closing
+from functools import cache
+from itertools import chain, count, islice, repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +25,15 @@ CASES = (
     ("nvprof-trace", "pftrace", 2.0, 100),
     ("nvprof-trace-csv", "pftrace", 2.0, 100),
 )
+
+# F, the unit of time: Python iterating over as many database rows as there are events, and doing nothing with them.
+FLOOR = """
+import sqlite3, sys
+database = sqlite3.connect(sys.argv[1])
+for table in "NVTX_EVENTS", *(f"CUPTI_ACTIVITY_KIND_{kind}" for kind in ("KERNEL", "MEMCPY", "RUNTIME")):
+    for _ in database.execute(f"select * from {table}"):
+        pass
+"""
 
 
 class Cost(NamedTuple):
@@ -52,26 +59,13 @@ def cost(command: list[str | Path], status: int = 0, repeats: int = 3) -> Cost:
     return min(costs)
 
 
-def floor_seconds(kind: str, path: Path) -> float:
-    """The CPU time that Python takes to iterate over the rows and do nothing with them."""
-    started = time.process_time()
-    if kind.endswith("-db"):
-        with closing(sqlite3.connect(path)) as database:
-            for (table,) in database.execute("select name from sqlite_master where type = 'table'").fetchall():
-                for _ in database.execute(f"select * from {table}"):
-                    pass
-    else:
-        with path.open(encoding="utf-8", newline="") as file:
-            for _ in csv.reader(file) if kind.endswith("-csv") else map(str.split, file):
-                pass
-    return time.process_time() - started
-
-
 def throughput(folder: Path, events: int) -> Iterator[Result]:
+    for kind in {case[0] for case in CASES}:
+        generate = [sys.executable, HERE / "workload.py", kind, str(events), folder / kind]
+        subprocess.run(generate, check=True, capture_output=True)
     for kind, suffix, most_floors, most_bytes in CASES:
-        path, output = folder / "input", folder / f"output.{suffix}"
-        subprocess.run([sys.executable, HERE / "workload.py", kind, str(events), path], check=True, capture_output=True)
-        floor = min(floor_seconds(kind, path) for _ in range(3))
+        path, output = folder / kind, folder / f"output.{suffix}"
+        floor = cost([sys.executable, "-c", FLOOR, folder / "nsys-db"]).cpu_seconds
         seconds, megabytes = cost([*COMMAND, path, "-o", output])
         size = output.stat().st_size / events
         yield Result(
@@ -105,15 +99,19 @@ def long_logs(folder: Path, _: int) -> Iterator[Result]:
 
 
 def refusals(folder: Path, _: int) -> Iterator[Result]:
+    spaces = cache(lambda length: gzip.compress(b" " * length))
+    indents = (spaces(10_000) * (depth // 5000) + spaces(2 * (depth % 5000)) for depth in count())
+    row = gzip.compress(b"level  1  1.00s  100%\n")
     inputs = {
-        "10 GB of lines in gzip": (b"", gzip.compress(b"a line of text\n" * (10 * MEGABYTE // 15)), 1024),
-        "a line of 1 GB": (b"", b"a" * MEGABYTE, 1024),
-        "spans nested 100,000 deep": (b"[", b'{"ph": "X", "name": "f", "pid": 1, "ts": 0, "dur": 5},\n', 100_000),
+        "10 GB of lines in gzip": repeat(gzip.compress(b"a line of text\n" * (10 * MEGABYTE // 15)), 1024),
+        "a line of 1 GB": repeat(b"a" * MEGABYTE, 1024),
+        "a table nested 100,000 deep, in gzip": chain(
+            [gzip.compress(b"Section ncalls time %tot\n")], (indent + row for indent in islice(indents, 100_000))
+        ),
     }
-    for name, (head, piece, count) in inputs.items():
+    for name, pieces in inputs.items():
         with (folder / "input").open("wb") as file:
-            file.write(head)
-            file.writelines(piece for _ in range(count))
+            file.writelines(pieces)
         seconds, megabytes = cost([*COMMAND, folder / "input", "-o", folder / "output.json"], status=1, repeats=1)
         yield Result(f"refusing {name}: {seconds:.1f} s, {megabytes:.0f} MB", seconds <= 20 and megabytes <= 1000)
 

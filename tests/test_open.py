@@ -84,7 +84,7 @@ def test_a_browser_follows_the_link(tmp_path):
             page.set_default_timeout(120_000)
             page.goto(link)
             page.wait_for_function(
-                "window.app?.trace?.workspace?.flatTracks.some(track => track.name == 'nvprof (9)' && track.expanded)"
+                "window.app?.trace?.workspace?.flatTracks.some(each => each.name == 'pid 4821 (9)' && each.expanded)"
             )
             names = page.evaluate("app.trace.workspace.flatTracks.map(track => track.name)")
             count = page.evaluate(

@@ -108,7 +108,7 @@ def _count_steps(runs: list[Run], options: Options, diagnostics: Diagnostics) ->
         elif is_laid_out or options.report or options.diff:
             run.steps = find_steps(summarise(run))
         if run.steps and is_laid_out:
-            diagnostics.note(f"{run.steps.count:,} steps, {run.steps.evidence}", file=run.path)
+            diagnostics.note(f"{counted(run.steps.count, 'step')}, {run.steps.evidence}", file=run.path)
         elif options.layout == "calls":
             diagnostics.note(
                 "no convincing number of steps, so each row's calls lie together; --steps N interleaves them",

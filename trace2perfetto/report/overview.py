@@ -4,6 +4,7 @@ from typing import Any
 
 from attrs import asdict
 
+from trace2perfetto.model.diagnostics import counted
 from trace2perfetto.model.run import Run
 from trace2perfetto.model.summary import Row, Summary, by_name, category_totals, identity, total_ns, walk
 from trace2perfetto.model.track import CATEGORIES, Category
@@ -86,7 +87,7 @@ def as_markdown(data: dict[str, Any], *, is_labelled: bool) -> str:
 def steps_sentence(steps: dict[str, Any]) -> str:
     """A marker's name is the user's, but has only word characters."""
     evidence, _, marker = steps["evidence"].partition("marker ")
-    return f"{steps['count']:,} steps, {evidence}{f'marker {code(marker)}' if marker else ''}."
+    return f"{counted(steps['count'], 'step')}, {evidence}{f'marker {code(marker)}' if marker else ''}."
 
 
 def _cells(row: dict[str, Any], category_ns: int) -> tuple[str, ...]:
