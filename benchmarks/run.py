@@ -6,8 +6,9 @@ import os
 import subprocess
 import sys
 import tempfile
+import timeit
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import chain, count, islice, repeat
 from pathlib import Path
 from typing import NamedTuple
@@ -78,8 +79,11 @@ def throughput(folder: Path, events: int) -> Iterator[Result]:
 
 
 def startup(folder: Path, _: int) -> Iterator[Result]:
-    numpy_seconds = cost([sys.executable, "-c", "import numpy"], repeats=10).cpu_seconds
-    seconds = cost([*COMMAND, SUMMARY, "-o", folder / "output.pftrace"], repeats=10).cpu_seconds
+    """In wall time, because numpy's idle threads spin and would flatter a ratio of CPU times."""
+    numpy_seconds, seconds = (
+        min(timeit.repeat(partial(subprocess.check_call, command), number=1, repeat=15))
+        for command in ([sys.executable, "-c", "import numpy"], [*COMMAND, SUMMARY, "-o", folder / "output.pftrace"])
+    )
     ratio = seconds / numpy_seconds
     yield Result(f"a summary: {seconds:.2f} s, {ratio:.2f} times importing numpy", ratio <= 2.5)
 

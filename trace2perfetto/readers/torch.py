@@ -140,7 +140,8 @@ def _host_row(table: Table, cells: Cells, line: Line, reading: Reading) -> Row:
 
 def _device_row(table: Table, cells: Cells, line: Line) -> Row:
     own = {"total": cells["device_self"], "percent": cells.get("device_percent", "")}
-    own |= {"avg": cells["device_mean"]} if cells.get("device_inclusive") == cells["device_self"] else {}
+    if "device_mean" in cells and cells.get("device_inclusive") == cells["device_self"]:
+        own["avg"] = cells["device_mean"]
     return body.check_count(table.row(cells | own, gpu.device_category(cells.get("name", "")), line), 1000)
 
 
