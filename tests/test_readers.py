@@ -56,7 +56,8 @@ def test_torch_shows_the_rest_of_its_footer_and_gpu_labels_apart(load):
 
 
 def test_torch_needs_no_column_of_device_means(write):
-    text = "Name  Self CPU  CPU total  Self CUDA  CUDA total  # of Calls\ngemm  0.000us  0.000us  6.000ms  6.000ms  3\n"
+    text = "Name  Self CPU %  Self CPU  CPU total  Self CUDA  CUDA total  # of Calls\n"
+    text += "gemm  0.00%  0.000us  0.000us  6.000ms  6.000ms  3\n"
     assert totals(write(text)) == [("gemm", 6_000_000)]
 
 
