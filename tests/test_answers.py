@@ -62,6 +62,13 @@ def test_a_billion_calls_are_folded(engine, write, tmp_path):
     assert found["n"] < 250_000
 
 
+def test_the_calls_layout_keeps_real_times_and_unfolds_a_drawn_table(load, write, tmp_path):
+    log = write("2026-01-05 10:00:01,000 INFO load took 0.5 s\n2026-01-05 10:00:09,000 INFO load took 2.0 s\n", "a.log")
+    assert [(s.ts, s.dur) for s in timed(load(log, layout="calls"))] == [(0, 500_000_000), (6_500_000_000, 2 * 10**9)]
+    drawn = convert(table(write, "a", ("len", 4, 8), ("main", 1, 2)), tmp_path / "totals.pftrace").output
+    assert sorted(s.name for s in timed(load(drawn, layout="calls"))) == ["len"] * 4 + ["main"]
+
+
 @pytest.mark.parametrize("layout", ["totals", "calls"])
 def test_a_real_timeline_can_be_laid_out_and_reported_on_again(layout, tmp_path):
     (original,) = data(TRAINING)["runs"]

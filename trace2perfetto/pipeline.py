@@ -96,19 +96,27 @@ def _prepared(runs: list[Run], options: Options, diagnostics: Diagnostics) -> li
     return runs
 
 
+def _has_its_calls(run: Run) -> bool:
+    """Whether its timeline has a slice per call as recorded, and is not one that we drew from a table."""
+    return "layout" not in run.facts
+
+
 def _count_steps(runs: list[Run], options: Options, diagnostics: Diagnostics) -> None:
     if len(options.steps) not in (0, 1, len(runs)):
         raise ConversionError(
             f"{len(options.steps)} step counts for {counted(len(runs), 'run')}; give one, or one per run"
         )
-    is_laid_out = options.layout in ("step", "calls")
     for index, run in enumerate(runs):
+        has_rows = bool(run.summary) or not _has_its_calls(run)
+        is_laid_out = options.layout == "step" or (options.layout == "calls" and has_rows)
         if options.steps:
             run.steps = Steps(options.steps[index % len(options.steps)], "from --steps")
         elif is_laid_out or options.report or options.diff:
             run.steps = find_steps(summarise(run))
         if run.steps and is_laid_out:
             diagnostics.note(f"{counted(run.steps.count, 'step')}, {run.steps.evidence}", file=run.path)
+        elif options.layout == "calls" and not has_rows:
+            diagnostics.note("it has a slice per call already, so its times are kept", file=run.path)
         elif options.layout == "calls":
             diagnostics.note(
                 "no convincing number of steps, so each row's calls lie together; --steps N interleaves them",
@@ -146,6 +154,6 @@ def _lay_out(runs: list[Run], options: Options, diagnostics: Diagnostics) -> Non
         diagnostics.note("the trace shows whole runs of different lengths; --layout step shows one step of each")
     for run in runs:
         summary: Summary = run.summary
-        if options.layout:
+        if options.layout and not (options.layout == "calls" and _has_its_calls(run)):
             summary, run.timeline = summarise(run), Timeline()
         lay_out(run, summary, options.layout or "totals", diagnostics, slice_budget=calls.BUDGET // len(runs))
