@@ -45,7 +45,7 @@ def rows(
     """
     last: Line | None = None
     strays: list[Line] = []
-    is_ruled = False
+    is_ruled, descents = False, 0
     for line in reading.lines:
         if not line.text.strip():
             continue
@@ -55,6 +55,10 @@ def rows(
             break
         if (parsed := _attempt(parse, line)) is not None:
             _report(reading, strays)
+            # Indentation grows with depth, so such a table is quadratic in size: do not wait for its end.
+            descents = descents + 1 if last and indentation(line) > indentation(last) else 0
+            if descents >= limits.DEPTH:
+                raise too_deep(reading, line.number)
             last, strays = line, []
             if isinstance(parsed, Row):
                 _check(reading, parsed, line)
