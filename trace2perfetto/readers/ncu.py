@@ -18,7 +18,7 @@ from trace2perfetto.model.summary import Row
 from trace2perfetto.model.track import Arguments, Category, Track
 from trace2perfetto.readers import body, gpu
 from trace2perfetto.readers.reading import Block, Format, Reading
-from trace2perfetto.readers.table import BETWEEN, delimiter_of, split_cells
+from trace2perfetto.readers.table import delimiter_of, split_cells, with_titles
 from trace2perfetto.source.line import Line
 
 METRICS = ("Duration", "gpu__time_duration.sum")
@@ -102,7 +102,7 @@ def read_duration(line: Line, reading: Reading) -> bool:
 
 def read_csv(line: Line, reading: Reading) -> bool:
     delimiter = delimiter_of(line.text) or ","
-    titles = split_cells(line.text, delimiter)
+    titles = split_cells(line.text.lower(), delimiter)
     session = reading.state(Session)
     session.run, session.end_ns = None, 0
     reading.suspect(NO_TIME, line)
@@ -110,26 +110,18 @@ def read_csv(line: Line, reading: Reading) -> bool:
 
     def parse(line: Line) -> dict[str, str] | None:
         cells = dict(zip(titles, split_cells(line.text, delimiter), strict=False))
-        is_row = cells.get("ID", "?").removesuffix(".0").isdecimal() or cells.get("ID") == ""
-        return cells if is_row and cells.keys() & {"Metric Value", METRICS[1]} else None
+        is_row = cells.get("id", "?").removesuffix(".0").isdecimal() or cells.get("id") == ""
+        return cells if is_row and cells.keys() & {"metric value", METRICS[1]} else None
 
     for line, cells in body.rows(reading, parse):
-        if not cells["ID"]:  # the raw page's second header
+        if not cells["id"]:  # the raw page's second header
             unit = cells.get(METRICS[1], "")
-        elif cells["ID"] not in seen and cells.get("Metric Name", METRICS[1]) in METRICS:
-            seen.add(cells["ID"])
-            value = cells.get("Metric Value", cells.get(METRICS[1], ""))
-            if durations := _durations([value], cells.get("Metric Unit", unit), line, reading):
-                known = {
-                    key: cells.get(title, "")
-                    for key, title in (
-                        ("grid", "Grid Size"),
-                        ("block", "Block Size"),
-                        ("stream", "Stream"),
-                        ("device", "Device"),
-                    )
-                }
-                session.add_launch(reading, cells.get("Kernel Name", ""), durations[0], _arguments(known, line))
+        elif cells["id"] not in seen and cells.get("metric name", METRICS[1]) in METRICS:
+            seen.add(cells["id"])
+            value = cells.get("metric value", cells.get(METRICS[1], ""))
+            if durations := _durations([value], cells.get("metric unit", unit), line, reading):
+                known = cells | {key: cells.get(f"{key} size", "") for key in ("grid", "block")}
+                session.add_launch(reading, cells.get("kernel name", ""), durations[0], _arguments(known, line))
     return True
 
 
@@ -155,7 +147,7 @@ def _arguments(cells: dict[str, str], line: Line) -> Arguments:
     }
     return (
         arguments
-        | {key: int(cells[key][:18]) for key in ("stream", "device") if cells[key].isdecimal()}
+        | {key: int(cells[key][:18]) for key in ("stream", "device") if cells.get(key, "").isdecimal()}
         | {"line": line.number}
     )
 
@@ -168,7 +160,7 @@ FORMAT = Format(
         # Headings begin with the kernel's name, so they are known by their end.
         Block(r"(?=[^,]*+,).*(?:, Context \d{1,9}, Stream \d|, CC [\d.]{1,5}, Invocations \d)", read_heading),
         Block(r"(?:Duration|gpu__time_duration\.sum)[ \t]++[num]?s(?:econd)?[ \t]", read_duration),
-        Block(f"ID{BETWEEN}Process ID{BETWEEN}Process Name", read_csv),
+        Block(with_titles("Process Name", "Process ID", "ID", "Kernel Name"), read_csv),
     ),
     read_file=read_file,
 )

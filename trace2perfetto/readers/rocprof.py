@@ -13,13 +13,13 @@ from trace2perfetto.model.summary import Row
 from trace2perfetto.model.track import Arguments, Category, Track
 from trace2perfetto.readers import body, gpu
 from trace2perfetto.readers.reading import Block, Format, Reading
-from trace2perfetto.readers.table import BETWEEN, COUNT, PERCENT, TEXT, TIME, Cells, Column, header
+from trace2perfetto.readers.table import BETWEEN, COUNT, PERCENT, TEXT, TIME, Cells, Column, header, with_titles
 from trace2perfetto.source.line import Line
 
 STATISTICS = (
-    Column("name", "Name|NAME", TEXT),
+    Column("name", "Name", TEXT),
     Column("domain", "DOMAIN"),
-    Column("calls", "Calls|CALLS", COUNT),
+    Column("calls", "Calls", COUNT),
     Column("total", "TotalDurationNs|DURATION", TIME),
     Column("avg", "AverageNs|AVERAGE", TIME),
     Column("percent", r"Percentage|PERCENT \(INC\)", PERCENT),
@@ -29,11 +29,11 @@ STATISTICS = (
 )
 TIMESTAMP = r"\d{1,19}"
 TRACE = (
-    Column("name", "(?i:kernel_?name|direction|function)", TEXT),
-    Column("start", "(?i:beginns|start_timestamp)", TIMESTAMP),
-    Column("end", "(?i:endns|end_timestamp)", TIMESTAMP),
+    Column("name", "kernel_?name|direction|function", TEXT),
+    Column("start", "beginns|start_timestamp", TIMESTAMP),
+    Column("end", "endns|end_timestamp", TIMESTAMP),
     *(
-        Column(key, f"(?i:{titles.replace('_', '[-_]')})")
+        Column(key, titles.replace("_", "[-_]"))
         for key, titles in {
             "domain": "domain|kind",
             "device": "gpu_id|agent_id",
@@ -150,10 +150,12 @@ FORMAT = Format(
             f"Name{BETWEEN}Calls{BETWEEN}TotalDurationNs|NAME{BETWEEN}(?:DOMAIN{BETWEEN})?CALLS{BETWEEN}DURATION",
             read_statistics,
         ),
+        Block(with_titles("TotalDurationNs", "AverageNs"), read_statistics),
         Block(
             f"(?:Index{BETWEEN}KernelName|Dispatch_I[dD]{BETWEEN}[A-Z]|Kind{BETWEEN}(?:Agent_Id|Direction)"
             f"|Domain{BETWEEN}Function|Correlation_Id{BETWEEN}Dispatch_Id)",
             read_trace,
         ),
+        Block(with_titles("BeginNs|Start_Timestamp", "KernelName|(?:Dispatch|Correlation)_Id"), read_trace),
     ),
 )

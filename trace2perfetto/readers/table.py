@@ -41,6 +41,12 @@ def maybe(cell: str) -> str:
     return f"(?:{cell}|-)"
 
 
+def with_titles(*titles: str) -> str:
+    """Opens a block at a delimited header with these titles, in whatever order and case a spreadsheet left them."""
+    earlier_cells = r'(?:[^,;\t]{0,80}+[,;\t]){0,60}?[ "]{0,4}'
+    return "".join(rf'(?={earlier_cells}(?i:{title})[ "]{{0,4}}(?:[,;\t]|$))' for title in titles)
+
+
 class Column(NamedTuple):
     key: str
     title: str
@@ -66,7 +72,7 @@ class Table:
     def cells(self, text: str) -> Cells | None:
         """The cells that hold something, or None if this is no row of the table."""
         found = self._delimited.fullmatch(text.rstrip(" ")) if self.delimiter else None
-        if not found and self.delimiter in ("", "\t"):
+        if not found and (not self.delimiter or self._may_be_realigned(text)):
             found = self._aligned.fullmatch(text.strip())
         if not found:
             return None
@@ -100,6 +106,11 @@ class Table:
             rounding_ns=total.rounding_ns,
         )
 
+    def _may_be_realigned(self, text: str) -> bool:
+        """Tabs may stand for mere blanks, unless the row fills unknown columns, whose cells would shift the others."""
+        pairs = zip(self.columns, text.split("\t", MOST_COLUMNS), strict=False)
+        return self.delimiter == "\t" and not any(cell.strip() and not column.title for column, cell in pairs)
+
     @cached_property
     def _aligned(self) -> re.Pattern[str]:
         # An unknown column gets no cell here: a row with a cell too many is reported, not guessed at.
@@ -117,7 +128,8 @@ def header(text: str, vocabulary: tuple[Column, ...], *required: str) -> Table |
     if len(text) > LONGEST_HEADER:
         return None
     delimiter = delimiter_of(text)
-    titles = split_cells(text.strip().rstrip(delimiter), delimiter) if delimiter else GAP.split(text.strip())
+    # A tab before the first title may be the blank title of an index column.
+    titles = split_cells(text.rstrip().rstrip(delimiter), delimiter) if delimiter else GAP.split(text.strip())
     columns: list[Column] = []
     unit_of = {}
     for position, title in enumerate(titles[:MOST_COLUMNS]):
@@ -180,13 +192,13 @@ def _columns(titles: str, vocabulary: tuple[Column, ...]) -> list[tuple[Column, 
         if not matches:
             return []
         position, column, unit = max(matches, key=lambda match: match[0])
-        columns.append((column, unit))
+        columns.append((column, unit.lower() if unit.lower() in units.NANOSECONDS else unit))
     return columns
 
 
 @lru_cache(maxsize=512)
 def _title_pattern(title: str) -> re.Pattern[str]:
-    return re.compile(f"(?:{title}){TITLE_UNIT}")
+    return re.compile(f"(?:{title}){TITLE_UNIT}", re.IGNORECASE)
 
 
 def _aligned_cell(column: Column) -> str:

@@ -21,7 +21,7 @@ from trace2perfetto.readers import body, gpu
 from trace2perfetto.readers.nsys import stats_json, stats_trace
 from trace2perfetto.readers.nsys.stats_trace import CLIPPED, NUMBER
 from trace2perfetto.readers.reading import Block, Reading
-from trace2perfetto.readers.table import BETWEEN, PERCENT, TEXT, Cells, Column, Table, header
+from trace2perfetto.readers.table import BETWEEN, PERCENT, TEXT, Cells, Column, Table, header, with_titles
 from trace2perfetto.source.line import Line
 from trace2perfetto.source.lines import Lines
 
@@ -78,7 +78,7 @@ def read_summary(line: Line, reading: Reading) -> bool:
         table.units |= dict.fromkeys(TIME_KEYS, title[1] if title else "ns")
     table.units |= {key: table.units.get(key) or table.units["total"] for key in TIME_KEYS}
     reading.suspect(f"the nsys report has no rows; try: {USUAL_REPORTS}", line)
-    _read_rows(table, line.text, reading)
+    _read_rows(table, line.text.lower(), reading)
     return True
 
 
@@ -89,7 +89,7 @@ def read_headless(line: Line, reading: Reading) -> bool:
         table = Table(COLUMNS, unit_of=dict.fromkeys(TIME_KEYS, "ns")).without(unusual)
         if (cells := table.cells(line.text)) and "name" in cells:
             body.headless(reading, line, "nsys stats")
-            _read_rows(table, "Style Range" if "style" in cells else "", reading)
+            _read_rows(table, "style range" if "style" in cells else "", reading)
             return True
     return False
 
@@ -110,7 +110,7 @@ def _read_rows(table: Table, titles: str, reading: Reading) -> None:
     percent = sum(row.percent or 0 for row in rows)
     if percent < 99.9 - len(rows) * (1 if table.decimal == "," else 0.1):
         reading.warn(f"the rows add up to {percent:.0f}%, so others are missing from the paste", rows[-1].line)
-    is_second_view = not track or "grid" in table.keys or (track.category is Category.RANGE and "Style" not in titles)
+    is_second_view = not track or "grid" in table.keys or (track.category is Category.RANGE and "style" not in titles)
     reports = reading.state(Reports)
     run = reports.run_for((is_second_view, *sorted(tracks)), reading)
     for track, members in tracks.items():
@@ -138,7 +138,7 @@ def _row(table: Table, cells: Cells, line: Line, reading: Reading) -> Row:
 
 
 def _track(titles: str, table: Table, names: list[str]) -> Track:
-    if "Range" in titles:
+    if "range" in titles:
         return Track(Category.RANGE)
     if "source" in table.keys or all(name.startswith("MPI_") for name in names):
         return Track(Category.API, "MPI")
@@ -146,7 +146,7 @@ def _track(titles: str, table: Table, names: list[str]) -> Track:
         return Track(Category.MEMCPY)
     if all("@" in name for name in names):
         return Track(Category.API, "OpenACC")
-    if "Instances" in titles:
+    if "instances" in titles:
         return Track(Category.KERNEL)
     if any(map(gpu.API_CALL.fullmatch, names)):
         return Track(Category.API)
@@ -192,9 +192,9 @@ def read_json(line: Line, reading: Reading) -> bool:
 
 BLOCKS = (
     Block(rf"Time ?\(%\){BETWEEN}Total Time", read_summary),
-    # The same, after a spreadsheet has moved the columns.
-    Block(r'[\w ()%]{1,20}"?[,;\t].{0,200}?Total Time \(\w{1,4}\).{0,200}?Time \(%\)', read_summary),
+    Block(with_titles(r"Total Time \(\w{1,4}\)", r"Time ?\(%\)"), read_summary),
     Block(rf"Start ?\(\w{{1,12}}\){BETWEEN}(?:Duration|End) ?\(", read_trace),
+    Block(with_titles(r"CorrId|DurNonChild \(\w{1,4}\)", r"Start ?\(\w{1,4}\)"), read_trace),
     Block(
         rf"Total(?: \(\w?i?B\))?{BETWEEN}(?:Count|Operations){BETWEEN}(?:Avg|Average)\b|NVTX Range{BETWEEN}Style"
         rf"|Range{BETWEEN}Style{BETWEEN}Total Proj|PID{BETWEEN}TID{BETWEEN}DevId",

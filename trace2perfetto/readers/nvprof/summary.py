@@ -21,7 +21,7 @@ from trace2perfetto.readers.cuda_api import all_api_names
 from trace2perfetto.readers.nvprof.banners import Frame
 from trace2perfetto.readers.nvprof.units_row import read_units
 from trace2perfetto.readers.reading import Block, Reading
-from trace2perfetto.readers.table import BETWEEN, COUNT, PERCENT, TEXT, TIME, Column, Table, header, maybe
+from trace2perfetto.readers.table import BETWEEN, COUNT, PERCENT, TEXT, TIME, Column, Table, header, maybe, with_titles
 from trace2perfetto.source.line import Line
 
 TYPE = r"(?:GPU activities|API calls|Open(?:ACC|MP) \((?:in|ex)cl\)|Range):?"
@@ -135,8 +135,7 @@ def _read_cpu_samples(reading: Reading) -> None:
 BLOCKS = (
     # "Type  Time(%)  Time  Calls ..."
     Block(rf"(?:Type{BETWEEN})?Time\(%\){BETWEEN}Time\b", read_table),
-    # The same, after a spreadsheet has moved the columns.
-    Block(r"(?:Name|Calls|Avg|Min|Max)\b.{1,100}?[,;\t]\"?Time\(%\)", read_table),
+    Block(with_titles(r"Time\(%\)", "Time", "Avg", "Min", "Max"), read_table),
     # "19.37%  310.50ms  25  12.420ms ..."
     Block(rf"(?:{TYPE}\s++)?[\d.]{{4,6}}%\s++[\d.e+]{{1,9}}[num]?s\s++\d{{1,20}}\s++\d", read_headless),
 )

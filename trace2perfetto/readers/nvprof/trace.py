@@ -21,10 +21,11 @@ from trace2perfetto.readers import body, gpu
 from trace2perfetto.readers.nvprof import trace_rows
 from trace2perfetto.readers.nvprof.banners import Frame
 from trace2perfetto.readers.nvprof.trace_rows import Activity, Annotation, Readings
+from trace2perfetto.readers.nvprof.trace_spreadsheet import CSV_KEYS, Restorer, is_resaved
 from trace2perfetto.readers.nvprof.trace_times import HOST, NO_QUEUE, Queues, nanoseconds
 from trace2perfetto.readers.nvprof.units_row import read_units
 from trace2perfetto.readers.reading import Block, Reading
-from trace2perfetto.readers.table import BETWEEN, Table, header
+from trace2perfetto.readers.table import BETWEEN, Table, header, with_titles
 from trace2perfetto.source.decoding import Chunk
 from trace2perfetto.source.line import Line
 
@@ -44,13 +45,16 @@ Parsed = tuple[str, str, int, int, int]
 
 def read(line: Line, reading: Reading) -> bool:
     table = header(line.text, trace_rows.COLUMNS, "start", "duration", "name")
-    if table is None or table.units["start"] or not all(column.title for column in table.columns):
+    if table is None or table.units["start"]:
+        return False
+    if not (table.keys & CSV_KEYS or all(column.title for column in table.columns)):
         return False
     read_units(table, reading)
+    restorer = Restorer(table) if is_resaved(table, reading.lines.peek()) else None
     run = reading.state(Frame).run_for("trace", reading)
     run.format = "nvprof trace"
     reading.suspect("the nvprof trace has no rows that can be read; paste all of it, with its row of units", line)
-    _Trace(table, reading, run).read()
+    _Trace(restorer.table if restorer else table, reading, run).read(restorer)
     return True
 
 
@@ -84,9 +88,12 @@ class _Trace:
         self._rows: list[Parsed] = []
         self._batches: list[list[Column]] = []
 
-    def read(self) -> None:
-        self._reading.lines.take_verbatim = self._take_chunk
-        for _, row in body.rows(self._reading, self._parse_line, ends=lambda line: LEGEND.match(line.text)):
+    def read(self, restorer: Restorer | None) -> None:
+        def parse(line: Line) -> Parsed | None:
+            return self._parse_line(restorer.restored(line) if restorer else line)
+
+        self._reading.lines.take_verbatim = None if restorer else self._take_chunk
+        for _, row in body.rows(self._reading, parse, ends=lambda line: LEGEND.match(line.text)):
             self._rows.append(row)
         self._reading.lines.take_verbatim = None
         self._flush(0)
@@ -219,6 +226,7 @@ class _Trace:
 BLOCKS = (
     # "Start  Duration  Grid Size ..."
     Block(f"Start{BETWEEN}Duration{BETWEEN}", read),
+    Block(with_titles("Correlation_ID|Grid X", "Start", "Duration"), read),
     # "200.08ms  2.6500ms  (640 4 1)"
     Block(r"[\d.]{1,9}[num]?s\s++[\d.]{1,9}[num]?s\s++(?:\(\d|-\s++-\s|cu(?:da)?[A-Z])", read_headless),
 )
