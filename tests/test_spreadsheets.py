@@ -61,3 +61,9 @@ def test_a_damaged_row_beside_an_index_column_is_not_read_shifted(write):
     profile = read(write(rows))
     assert "qkv_gemm" not in [row.name for row in profile.rows()]
     assert ":3:" in profile.warnings[0]
+
+
+@pytest.mark.parametrize("delimiter", ",\t")
+def test_unified_memory_is_read_without_the_quotes_around_its_blank_title(load, write, delimiter):
+    sample = SAMPLES / "nvprof-summary/summary-unified-memory.csv"
+    assert load(write(resaved(sample, EDITS["nothing"], delimiter), sample.name)) == load(sample)

@@ -14,7 +14,7 @@ from trace2perfetto.model.track import Arguments, Category, Track
 from trace2perfetto.readers import body, gpu
 from trace2perfetto.readers.nvprof.banners import Frame
 from trace2perfetto.readers.reading import Block, Reading
-from trace2perfetto.readers.table import BETWEEN, COUNT, TEXT, TIME, Column, header, maybe
+from trace2perfetto.readers.table import BETWEEN, COUNT, TEXT, TIME, Column, delimiter_of, header, maybe, with_titles
 from trace2perfetto.source.line import Line
 
 SIZE = maybe(units.NUMBER + "[KMGT]?B")
@@ -33,8 +33,11 @@ SENSOR = r'[\s"]*+(.{1,120}?\([\w%]{1,4}\))"?[\s,]++(\d{1,18})' + rf"[\s,]++({un
 
 
 def read_table(line: Line, reading: Reading) -> bool:
+    titles = line.text.replace('"', "").rstrip(",; \t")
     # CSV leaves the name's title empty.
-    table = header(line.text.rstrip().replace('Time",""', 'Time","Name"'), COLUMNS, "calls", "total", "name")
+    if not titles.lower().endswith("name"):
+        titles += f"{delimiter_of(titles)}Name"
+    table = header(titles, COLUMNS, "calls", "total", "name")
     if table is None:
         return False
     frame = reading.state(Frame)
@@ -88,6 +91,7 @@ def read_sensors(line: Line, reading: Reading) -> bool:
 
 BLOCKS = (
     Block(rf"(?:Device{BETWEEN})?Count{BETWEEN}Avg Size", read_table),
+    Block(with_titles("Avg Size", "Total Size", "Total Time"), read_table),
     Block(r"Total (?:CPU (?:Page faults|thrashes|throttles)|remote mappings [\w ]{1,20}): ", read_tally),
     Block(rf"(?:{BETWEEN})?(?:Device{BETWEEN})?Count{BETWEEN}Avg{BETWEEN}Min{BETWEEN}Max", read_sensors),
 )
