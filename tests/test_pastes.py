@@ -90,3 +90,29 @@ def test_tables_of_several_tools_all_appear_apart(write):
     names = ("pastes/00-undamaged-nvprof.txt", "pastes/00-undamaged-torch.txt", "timeroutputs/v1.1.0-nested.txt")
     together = read(write("\n".join((SAMPLES / name).read_text(encoding="utf-8") for name in names))).rows()
     assert list(Counter(row.run for row in together).values()) == [9, 8, 12]
+
+
+def test_whole_rows_that_share_the_greatest_length_are_not_joined(write):
+    lines = ["Dispatch_Id,Agent_Id,Queue_Id,Counter_Name,Kernel_Name,Start_Timestamp,End_Timestamp"]
+    for dispatch, kernel in enumerate("abc"):
+        start = 1000 * (dispatch + 1)
+        lines += [
+            f"{dispatch},1,1,{counter},{kernel * 80},{start},{start + 100}" for counter in ("L2CacheHit", "Waves")
+        ]
+    profile = read(write("\n".join(lines) + "\n"))
+    assert [(row.name, row.total_ns) for row in profile.rows()] == [(kernel * 80, 100) for kernel in "abc"]
+
+
+def test_a_whole_line_as_wide_as_the_terminal_does_not_swallow_the_next(write):
+    lines = [
+        f"I1211 11:50:30.828833 599 Stat.cc:105] Stat={name} TID=599 total=20 avg=2 max=3 min=1 count=10"
+        for name in ("convolution_grad", "sequence_pool_grad", "embedding_lookup", "tanh_grad", "sgd")
+    ]
+    width = len(lines[3])
+    wrapped = "".join(f"{part}\n" for line in lines for part in (line[:width], line[width:]) if part)
+    assert [row.name for row in read(write(wrapped)).rows()] == [line.split()[4][5:] for line in lines]
+
+
+def test_an_ncu_heading_that_lost_its_beginning_is_reported(write):
+    text = "t, int) (4, 1, 1)x(16, 1, 1), Context 1, Stream 7, Device 0, CC 7.0\n  Duration  us  61.09\n"
+    assert ":1: the name seems to be cut short" in read(write(text)).warnings[0]

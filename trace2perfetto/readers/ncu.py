@@ -90,6 +90,8 @@ def read_duration(line: Line, reading: Reading) -> bool:
     if found is None or (durations := _durations(values, unit, line, reading)) is None:
         return True
     name, arguments = text[: found.start()], _arguments(found.groupdict(""), line)
+    if name.count(")") > name.count("("):
+        reading.warn(body.CUT_SHORT, heading, quote=True)
     if found["calls"]:
         calls, (low, high, mean) = int(found["calls"]), (durations * 3)[:3]
         session.run_for(reading).add(

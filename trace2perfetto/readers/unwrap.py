@@ -22,6 +22,8 @@ DIGITS = re.compile(r"\d+")
 class _Outcome(NamedTuple):
     slices: list[tuple[str, int]]
     doubts: int
+    # The numbers of the lines that a reader took.
+    taken: set[int]
 
     @property
     def lasting(self) -> int:
@@ -37,9 +39,11 @@ def wrap_width(reading: Reading, formats: Sequence[Format], head: Chunk) -> int:
         trial = scan.trial(reading)
         try:
             scan.scan(trial, formats, lambda: iter([head]), width)
-            return _Outcome(scan.found_by(trial), sum(1 + warning.repeats for warning in trial.diagnostics.warnings))
+            found = scan.found_by(trial)
+            doubts = sum(1 + warning.repeats for warning in trial.diagnostics.warnings)
+            return _Outcome(found, doubts, {line.number for line in lines if trial.is_claimed(line)})
         except ConversionError:
-            return _Outcome([], 0)
+            return _Outcome([], 0, set())
 
     as_is = None
     for width in wraps.likely_widths(lines):
@@ -56,9 +60,10 @@ def wrap_width(reading: Reading, formats: Sequence[Format], head: Chunk) -> int:
             return width
         if joined.slices == as_is.slices or gain < 0 or any(len(line.text) > width for line in lines):
             continue
-        # Lines of different wording do not share the greatest length by chance.
+        # Lines of different wording seldom share the greatest length by chance, but a table's rows can.
+        are_rows = not as_is.doubts and all(number in as_is.taken for number, _, _ in breaks)
         is_varied = len({DIGITS.sub("0", above) for _, above, _ in breaks}) > 2
-        if doubts_removed > 0 or (is_varied and not doubts_removed):
+        if doubts_removed > 0 or (is_varied and not doubts_removed and not are_rows):
             if len(breaks) == 1 and not wraps.closes_brackets(above, rest):
                 reading.warn("taken for the rest of the line above it", Line(number, rest), quote=True)
             return width

@@ -4,6 +4,7 @@ from collections import Counter
 from itertools import pairwise
 
 from trace2perfetto.source.line import Line
+from trace2perfetto.source.stamps import LOG_HEADER
 
 NARROWEST = 60
 
@@ -45,5 +46,8 @@ def joined(lines: list[Line], width: int) -> list[Line]:
 
 def _may_continue(above: str, text: str, width: int) -> bool:
     if len(above) != width or not 0 < len(text) <= width or text.startswith("```"):
+        return False
+    # A whole line can fill the width by chance.
+    if LOG_HEADER.match(text):
         return False
     return not Line(0, above).is_rule or not text.strip(" -=─━═+|┬┴┼┐┘┤")
