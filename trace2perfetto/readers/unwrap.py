@@ -54,14 +54,17 @@ def wrap_width(reading: Reading, formats: Sequence[Format], head: Chunk) -> int:
         is_plausible = width in TERMINAL_WIDTHS or len(rest.split()) == 1 or wraps.closes_brackets(above, rest)
         if len(breaks) == 1 and not is_plausible:
             continue
-        as_is, joined = as_is or outcome(0), outcome(width)
+        as_is = as_is or outcome(0)
+        are_rows = not as_is.doubts and all(number in as_is.taken for number, _, _ in breaks)
+        if are_rows and not is_plausible:
+            continue
+        joined = outcome(width)
         gain, doubts_removed = joined.lasting - as_is.lasting, as_is.doubts - joined.doubts
         if gain > 0 and (doubts_removed >= 0 or 2 * gain > as_is.lasting):
             return width
         if joined.slices == as_is.slices or gain < 0 or any(len(line.text) > width for line in lines):
             continue
         # Lines of different wording seldom share the greatest length by chance, but a table's rows can.
-        are_rows = not as_is.doubts and all(number in as_is.taken for number, _, _ in breaks)
         is_varied = len({DIGITS.sub("0", above) for _, above, _ in breaks}) > 2
         if doubts_removed > 0 or (is_varied and not doubts_removed and not are_rows):
             if len(breaks) == 1 and not wraps.closes_brackets(above, rest):
