@@ -67,3 +67,8 @@ def test_a_damaged_row_beside_an_index_column_is_not_read_shifted(write):
 def test_unified_memory_is_read_without_the_quotes_around_its_blank_title(load, write, delimiter):
     sample = SAMPLES / "nvprof-summary/summary-unified-memory.csv"
     assert load(write(resaved(sample, EDITS["nothing"], delimiter), sample.name)) == load(sample)
+
+
+def test_a_table_that_only_shares_titles_with_an_nvprof_trace_is_a_plain_table(write):
+    table = write("name,start,duration,correlation_id\nload,0,12,1\nsolve,12,30,2\n")
+    assert [(row.name, row.total_ns) for row in read(table, unit="us").rows()] == [("load", 12_000), ("solve", 30_000)]

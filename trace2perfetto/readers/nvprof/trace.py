@@ -51,6 +51,9 @@ def read(line: Line, reading: Reading) -> bool:
         return False
     read_units(table, reading)
     restorer = Restorer(table) if is_resaved(table, reading.lines.peek()) else None
+    # Without nvprof's row of units, these titles could be anyone's.
+    if restorer and not table.units["start"]:
+        return False
     run = reading.state(Frame).run_for("trace", reading)
     run.format = "nvprof trace"
     reading.suspect("the nvprof trace has no rows that can be read; paste all of it, with its row of units", line)
