@@ -2,14 +2,13 @@
 
 import ast
 import re
-from pathlib import Path
 
 import pytest
+from expectations import ROOT
 from perfetto.protos.perfetto.trace import perfetto_trace_pb2
 
 from trace2perfetto.writers import trace_subset_pb2
 
-ROOT = Path(__file__).parent.parent
 PACKAGE = ROOT / "trace2perfetto"
 PAGE = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
 STAGES = sorted(path.parent.name for path in PACKAGE.glob("*/__init__.py"))

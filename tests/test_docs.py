@@ -8,12 +8,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from expectations import EXAMPLES
+from expectations import EXAMPLES, ROOT
 
 from trace2perfetto import convert
 from trace2perfetto.readers import FORMATS
 
-ROOT = Path(__file__).parent.parent
 PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 
 

@@ -81,10 +81,8 @@ def convert(
 
 def read(input: PathLike, **options: Unpack[ReadKeywords]) -> Profile:
     """Read a profile without writing anything. Raises as `convert` does."""
-    if unknown := options.keys() - ReadKeywords.__annotations__.keys():
-        raise TypeError(f"unknown option {min(unknown)!r}")
     diagnostics = Diagnostics()
-    runs = read_inputs([os.fspath(input)], checked(options).hints, diagnostics)
+    runs = read_inputs([os.fspath(input)], checked(options, ReadKeywords).hints, diagnostics)
     labels.label(runs, [])
     names.demangle(runs)
     rows = [

@@ -80,8 +80,8 @@ class Options:
     recorded: str
 
 
-def checked(keywords: Mapping[str, Any]) -> Options:
-    if unknown := keywords.keys() - Keywords.__annotations__.keys():
+def checked(keywords: Mapping[str, Any], allowed: type = Keywords) -> Options:
+    if unknown := keywords.keys() - allowed.__annotations__.keys():
         raise TypeError(f"unknown option {min(unknown)!r}")
     given = {key: value for key, value in keywords.items() if value is not None and value is not False}
     start_ns, end_ns = _time(given, "start"), _time(given, "end")

@@ -21,6 +21,10 @@ def fitted(summary: Summary, file: str, diagnostics: Diagnostics) -> Summary:
     return {track: rows for track, rows in result.items() if rows}
 
 
+def largest_first(rows: list[Row]) -> list[Row]:
+    return sorted(rows, key=lambda row: (row.category is Category.UNLISTED, -row.total_ns))
+
+
 def _fit(rows: list[Row], overflow: list[Row], file: str, diagnostics: Diagnostics) -> list[Row]:
     fitting = []
     for row in rows:
@@ -42,4 +46,4 @@ def _fit(rows: list[Row], overflow: list[Row], file: str, diagnostics: Diagnosti
             row.arguments = row.arguments | {"printed_total_ns": row.total_ns}
             row.total_ns, row.rounding_ns = row.total_ns + excess_ns, rounding_ns
         fitting.append(row)
-    return sorted(fitting, key=lambda row: (row.category is Category.UNLISTED, -row.total_ns))
+    return largest_first(fitting)

@@ -3,6 +3,7 @@
 from attrs import evolve
 
 from trace2perfetto.layout import totals
+from trace2perfetto.layout.fit import largest_first
 from trace2perfetto.model.builder import TimelineBuilder
 from trace2perfetto.model.summary import Row, Summary, total_ns
 from trace2perfetto.model.track import Arguments, Category, Track
@@ -46,7 +47,7 @@ def _split(rows: list[Row], steps: int) -> tuple[list[Row], list[Row]]:
             repeated_rows.append(
                 _part(row, row.total_ns - once_ns, repeated_calls, repeated_children, {"phase": "step"})
             )
-    return _largest_first(once_rows), _largest_first(repeated_rows)
+    return largest_first(once_rows), largest_first(repeated_rows)
 
 
 def _part(row: Row, part_ns: int, calls: int | None, children: list[Row], arguments: Arguments) -> Row:
@@ -70,7 +71,3 @@ def _averaged(rows: list[Row], steps: int) -> list[Row]:
             evolve(row, total_ns=each_ns, calls=calls, avg_ns=mean_ns, arguments=arguments, children=children)
         )
     return averaged
-
-
-def _largest_first(rows: list[Row]) -> list[Row]:
-    return sorted(rows, key=lambda row: (row.category is Category.UNLISTED, -row.total_ns))

@@ -81,6 +81,10 @@ def parse_duration(text: str, unit: str = "", decimal: str = ".") -> Time:
     return Time(sum(part.ns for part in parts), parts[-1].rounding_ns)
 
 
+def lacks_unit(duration: str) -> bool:
+    return duration[-1:].isdigit() and ":" not in duration
+
+
 def parse_count(text: str) -> int:
     """Read a whole number under any locale's grouping, or as a spreadsheet saves it ("12.0")."""
     text = text.strip().translate(SPACERS)

@@ -121,7 +121,7 @@ class Reading:
         words = line.text if quote and isinstance(line, Line) else ""
         self.diagnostics.warn(text, file=self.file.name, line=_number(line), quote=words)
 
-    def note(self, text: str, line: Line | None = None) -> None:
+    def note(self, text: str, line: Line | int | None = None) -> None:
         self.diagnostics.note(text, file=self.file.name, line=_number(line))
 
     def refuse(self, text: str, line: Line | None = None) -> None:

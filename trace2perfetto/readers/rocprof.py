@@ -25,7 +25,7 @@ STATISTICS = (
     Column("percent", r"Percentage|PERCENT \(INC\)", PERCENT),
     Column("min", "MinNs|MIN", TIME),
     Column("max", "MaxNs|MAX", TIME),
-    Column("deviation", "StdDev|STDDEV"),
+    Column("deviation", "StdDev"),
 )
 TIMESTAMP = r"\d{1,19}"
 TRACE = (

@@ -61,6 +61,7 @@ class Table:
     def __init__(self, columns: Iterable[Column], delimiter: str = "", unit_of: Mapping[str, str] = {}) -> None:
         self.columns = tuple(columns)
         self.delimiter = delimiter
+        self.is_csv = delimiter in (",", ";")
         self.keys = {column.key for column in self.columns}
         self.units = dict(unit_of)
         self.decimal = ""
@@ -72,7 +73,7 @@ class Table:
     def cells(self, text: str) -> Cells | None:
         """The cells that hold something, or None if this is no row of the table."""
         found = self._delimited.fullmatch(text.rstrip(" ")) if self.delimiter else None
-        if not found and (not self.delimiter or self._may_be_realigned(text)):
+        if not found and not self.is_csv and not (self.delimiter and self._fills_unknown_columns(text)):
             found = self._aligned.fullmatch(text.strip())
         if not found:
             return None
@@ -106,10 +107,10 @@ class Table:
             rounding_ns=total.rounding_ns,
         )
 
-    def _may_be_realigned(self, text: str) -> bool:
-        """Tabs may stand for mere blanks, unless the row fills unknown columns, whose cells would shift the others."""
+    def _fills_unknown_columns(self, text: str) -> bool:
+        """Then its tabs cannot be taken for mere blanks: those cells would shift the others."""
         pairs = zip(self.columns, text.split("\t", MOST_COLUMNS), strict=False)
-        return self.delimiter == "\t" and not any(cell.strip() and not column.title for column, cell in pairs)
+        return any(cell.strip() and not column.title for column, cell in pairs)
 
     @cached_property
     def _aligned(self) -> re.Pattern[str]:

@@ -124,7 +124,7 @@ def _host_row(table: Table, cells: Cells, line: Line, reading: Reading) -> Row:
     own = cells.get("self", cells["inclusive"])
     if own.startswith("-"):
         reading.warn("PyTorch printed a negative self time; it is drawn as zero", line, quote=True)
-    category = Category.API if gpu.API_CALL.fullmatch(cells.get("name", "")) else Category.CPU
+    category = gpu.host_category(cells.get("name", ""))
     row = table.row(cells | {"total": "0ns" if own.startswith("-") else own}, category, line)
     inclusive = Row("", category, _ns(table, cells, "inclusive"), row.calls, _ns(table, cells, "mean"))
     body.check_count(inclusive, 1000)

@@ -2,15 +2,13 @@
 
 from typing import Any
 
-from attrs import asdict
-
 from trace2perfetto.model.run import Run
-from trace2perfetto.model.summary import Row, Summary, by_name, category_totals, walk
+from trace2perfetto.model.summary import Row, Summary, all_rows, by_name, category_totals
 from trace2perfetto.model.track import CATEGORIES, Category
 from trace2perfetto.model.units import format_time
 from trace2perfetto.report.markdown import code, table
 from trace2perfetto.report.matching import pairs
-from trace2perfetto.report.overview import steps_sentence
+from trace2perfetto.report.overview import described, steps_sentence
 
 TOP_ROWS = 25
 NOT_LISTED = "not listed"
@@ -35,15 +33,7 @@ def diff(before: Side, after: Side) -> dict[str, Any]:
         ]
         categories.append({"category": category.label, "one_time": is_one_time, **_change(*times)})
     return {
-        "runs": [
-            {
-                "label": run.label,
-                "input": run.source,
-                "format": run.format,
-                "steps": asdict(run.steps) if run.steps else None,
-            }
-            for run in runs
-        ],
+        "runs": list(map(described, runs)),
         "per_step": per_step,
         "categories": categories,
         "rows": sorted(
@@ -58,7 +48,7 @@ def diff(before: Side, after: Side) -> dict[str, Any]:
 def grown(data: dict[str, Any], percent: float) -> list[str]:
     """The categories that grew by more than `percent`."""
     return [
-        f"{entry['category']}{' (one-time)' * entry['one_time']} grew by {entry['change_percent']:.1f}%"
+        f"{entry['category']}{_mark(entry)} grew by {entry['change_percent']:.1f}%"
         for entry in data["categories"]
         if entry["change_percent"] is not None and entry["change_percent"] > percent + 1e-9
     ]
@@ -66,11 +56,10 @@ def grown(data: dict[str, Any], percent: float) -> list[str]:
 
 def _category_parts(summary: Summary, one_time: set[tuple[str, str]]) -> dict[tuple[Category, bool], int]:
     parts = {(category, False): ns for category, ns in category_totals(summary).items()}
-    for rows in summary.values():
-        for row, _ in walk(rows):
-            if not row.children and (row.category.label, row.name.printed) in one_time and row.category.is_timed:
-                parts[row.category, False] -= row.total_ns
-                parts[row.category, True] = parts.get((row.category, True), 0) + row.total_ns
+    for row in all_rows(summary):
+        if not row.children and (row.category.label, row.name.printed) in one_time and row.category.is_timed:
+            parts[row.category, False] -= row.total_ns
+            parts[row.category, True] = parts.get((row.category, True), 0) + row.total_ns
     return parts
 
 

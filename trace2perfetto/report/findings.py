@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trace2perfetto.model.run import Run
-from trace2perfetto.model.summary import Row, Summary, by_name, category_totals, total_ns, walk
+from trace2perfetto.model.summary import Row, Summary, all_rows, category_totals, total_ns
 from trace2perfetto.model.timeline import Slices
 from trace2perfetto.model.track import SEPARATOR, Category
 from trace2perfetto.model.units import format_time
@@ -31,13 +31,12 @@ class Finding(NamedTuple):
     figures: dict[str, Any]
 
 
-def findings(run: Run, summary: Summary) -> list[Finding]:
-    rows = sorted(by_name(summary), key=lambda row: -row.total_ns)
-    totals = category_totals(summary)
+def findings(run: Run, summary: Summary, rows: list[Row], totals: dict[Category, int]) -> list[Finding]:
+    """`rows` are the summary's by name, largest first, and `totals` its categories'."""
     return [
         *_dominant_calls(rows, totals),
         *_dominant_children(summary, totals),
-        *_copies(summary),
+        *_copies(summary, totals),
         *_blocking(rows, totals),
         *_unlisted(summary),
         *(_ranking(rows) if run.format == "log" else ()),
@@ -59,8 +58,7 @@ def _dominant_calls(rows: list[Row], totals: dict[Category, int]) -> Iterator[Fi
 def _dominant_children(summary: Summary, totals: dict[Category, int]) -> Iterator[Finding]:
     pairs = [
         (child, parent)
-        for rows in summary.values()
-        for parent, _ in walk(rows)
+        for parent in all_rows(summary)
         for child in parent.children
         if parent.category.is_timed and parent.total_ns / 2 < child.total_ns <= parent.total_ns
         if child.total_ns > 4 * NOTABLE_SHARE * totals.get(parent.category, 0)
@@ -73,13 +71,12 @@ def _dominant_children(summary: Summary, totals: dict[Category, int]) -> Iterato
         )
 
 
-def _copies(summary: Summary) -> Iterator[Finding]:
-    listed = {track: [row for row in own if row.category.is_timed] for track, own in summary.items()}
-    totals = category_totals(listed)
-    copies_ns, kernels_ns = totals.get(Category.MEMCPY, 0), totals.get(Category.KERNEL, 0)
+def _copies(summary: Summary, totals: dict[Category, int]) -> Iterator[Finding]:
+    listed = category_totals({track: [row for row in own if row.category.is_timed] for track, own in summary.items()})
+    copies_ns, kernels_ns = listed.get(Category.MEMCPY, 0), listed.get(Category.KERNEL, 0)
     if copies_ns and kernels_ns:
         gpu_ns = copies_ns + kernels_ns
-        which = "GPU time" if category_totals(summary)[Category.KERNEL] == kernels_ns else "the listed GPU time"
+        which = "GPU time" if totals[Category.KERNEL] == kernels_ns else "the listed GPU time"
         yield Finding(
             "copies",
             f"Copies are {percent(copies_ns, gpu_ns)} of {which} ({format_time(copies_ns)} of {format_time(gpu_ns)}).",

@@ -19,17 +19,14 @@ GLANCE_ROWS = 3
 
 def overview(run: Run, summary: Summary) -> dict[str, Any]:
     """Everything in the report, as plain data."""
-    totals = category_totals(summary)
+    totals, named = category_totals(summary), _largest_by_name(summary)
     parents: dict[tuple[Category, str], set[str | None]] = {}
     for rows in summary.values():
         for row, ancestors in walk(rows):
             parents.setdefault(identity(row), set()).add(ancestors[-1].name.shown if ancestors else None)
     with_process = len({track.process for track in summary}) > 1
     return {
-        "label": run.label,
-        "input": run.source,
-        "format": run.format,
-        "steps": asdict(run.steps) if run.steps else None,
+        **described(run),
         "categories": {category.label: ns for category, ns in totals.items()},
         "tracks": [
             {
@@ -42,10 +39,21 @@ def overview(run: Run, summary: Summary) -> dict[str, Any]:
         ],
         "rows": [
             _row(row, totals[row.category], parents[identity(row)])
-            for row in sorted(by_name(summary), key=lambda row: (row.category, -row.total_ns))
+            for row in sorted(named, key=lambda row: row.category)
         ],
-        "findings": [{"kind": kind, "text": text, **figures} for kind, text, figures in findings(run, summary)],
+        "findings": [
+            {"kind": kind, "text": text, **figures} for kind, text, figures in findings(run, summary, named, totals)
+        ],
     }
+
+
+def described(run: Run) -> dict[str, Any]:
+    steps = asdict(run.steps) if run.steps else None
+    return {"label": run.label, "input": run.source, "format": run.format, "steps": steps}
+
+
+def _largest_by_name(summary: Summary) -> list[Row]:
+    return sorted(by_name(summary), key=lambda row: -row.total_ns)
 
 
 def _row(row: Row, category_ns: int, parents: set[str | None]) -> dict[str, Any]:
@@ -107,7 +115,7 @@ def _more(count: int, width: int) -> list[Any]:
 
 def at_a_glance(summary: Summary) -> list[str]:
     """The top few rows of each category, as lines for a terminal."""
-    totals, rows = category_totals(summary), sorted(by_name(summary), key=lambda row: -row.total_ns)
+    totals, rows = category_totals(summary), _largest_by_name(summary)
     return [
         f"  {category.heading:<12}{format_time(row.total_ns):>9}{percent(row.total_ns, ns):>6}  {row.name.shown}"
         for category, ns in totals.items()

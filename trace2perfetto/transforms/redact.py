@@ -78,8 +78,7 @@ def redact(runs: list[Run], own: Sequence[re.Pattern[str]], diagnostics: Diagnos
         redactor.learn(head.replace(b"\0", b"").decode(errors="replace") if not head.startswith(b"SQLite") else "")
     _rewrite(runs, diagnostics, redactor.learn)
     _rewrite(runs, diagnostics, redactor.redacted)
-    kinds = Counter(kind for kind, _ in redactor.stand_ins)
-    changes = ", ".join(counted(count, kind).replace("addresss", "addresses") for kind, count in sorted(kinds.items()))
+    changes = ", ".join(counted(count, kind) for kind, count in sorted(redactor.counts.items()))
     diagnostics.note(f"redacted {changes or 'nothing'}; look over the result before you share it")
 
 
@@ -90,8 +89,8 @@ class _Redactor:
         self._shapes = [(kind, re.compile(pattern)) for kind, pattern in SHAPES]
         self._learnt: dict[str, str] = {}
         self._names: re.Pattern[str] | None = None
-        self._counts: Counter[str] = Counter()
-        self.stand_ins: dict[tuple[str, str], str] = {}
+        self.counts: Counter[str] = Counter()
+        self._stand_ins: dict[tuple[str, str], str] = {}
 
     def learn(self, text: str, key: str = "") -> str:
         found = [(KEYED[key], text)] if key in KEYED else []
@@ -133,10 +132,10 @@ class _Redactor:
         )
 
     def _stand_in(self, kind: str, original: str) -> str:
-        if (kind, original) not in self.stand_ins:
-            self._counts[kind] += 1
-            self.stand_ins[kind, original] = f"<{kind}{self._counts[kind]}>"
-        return self.stand_ins[kind, original]
+        if (kind, original) not in self._stand_ins:
+            self.counts[kind] += 1
+            self._stand_ins[kind, original] = f"<{kind}{self.counts[kind]}>"
+        return self._stand_ins[kind, original]
 
 
 def _word(name: str) -> str:

@@ -82,7 +82,7 @@ def _read_rows(table: Table, reading: Reading) -> None:
         if inclusive_ns or row.total_ns:
             run.add(row)
         else:
-            reading.note("a row that prints as 0.000 s throughout is left out", Line(row.line or 0, ""))
+            reading.note("a row that prints as 0.000 s throughout is left out", row.line)
     if stated and not run.is_empty:
         whole = units.parse_time(stated[1], "s")
         rest_ns = whole.ns - total_ns(rows)

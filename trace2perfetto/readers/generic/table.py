@@ -12,7 +12,7 @@ import unicodedata
 
 from trace2perfetto.model import units
 from trace2perfetto.model.summary import Row, total_ns
-from trace2perfetto.model.track import UNNAMED, Category, Track
+from trace2perfetto.model.track import UNNAMED, Track
 from trace2perfetto.readers import body, gpu
 from trace2perfetto.readers.generic import titles
 from trace2perfetto.readers.generic.cells import has_content, header_cells, may_be_header, row_cells
@@ -42,7 +42,7 @@ class PlainTable:
         found = list(body.rows(reading, self._cells, ends=self._is_header, ignores=lambda line: not has_content(line)))
         self._settle_decimal_mark(found)
         self._is_mean = self._time_role == "avg" and not self._shares_follow_means(found)
-        if not self._unit(self._time_role) and any(_is_bare(cells[self._time_role]) for _, cells in found):
+        if not self._unit(self._time_role) and any(units.lacks_unit(cells[self._time_role]) for _, cells in found):
             reading.warn("the table gives no unit, so seconds were assumed; --unit sets another", self._header)
         rows = [row for line, cells in found if (row := self._row(line, cells))]
         whole_ns = total_ns(rows)
@@ -110,7 +110,7 @@ class PlainTable:
         except ValueError:
             self._reading.warn("the row's time or count cannot be read, skipped", line, quote=True)
             return None
-        category = Category.API if gpu.API_CALL.fullmatch(cells["name"]) else Category.CPU
+        category = gpu.host_category(cells["name"])
         row = Row(cells["name"], category, time.ns, calls, percent=share(cells.get("percent", "")), line=line.number)
         row.rounding_ns = time.rounding_ns
         if self._is_mean or self._time_role == "time":
@@ -131,10 +131,6 @@ class PlainTable:
             return self._time(cells, role).ns
         except ValueError:
             return None
-
-
-def _is_bare(cell: str) -> bool:
-    return cell[-1:].isdigit() and ":" not in cell
 
 
 def _is_total(row: Row, others_ns: int) -> bool:

@@ -112,7 +112,7 @@ class Log:
             return [], stamp
         groups = found.groupdict("")
         duration, unit = groups["duration"], groups.get("unit") or self._reading.hints.unit
-        if not unit and duration[-1:].isdigit() and ":" not in duration:
+        if not unit and units.lacks_unit(duration):
             self._reading.warn("--pattern gives no unit, so seconds were assumed; --unit sets another", line)
         try:
             if time := groups.get("time"):

@@ -49,6 +49,4 @@ class Places:
     def _thread(self, category: Category, thread: int) -> Track:
         name, number = self._threads.get(thread), thread & ID_MASK
         name = self._string(name) if isinstance(name, int) else name
-        return Track(
-            category, process=self.process(thread), thread=f"{name} ({number})" if name else f"thread {number}"
-        )
+        return Track(category, process=self.process(thread), thread=gpu.thread_name(number, name or ""))

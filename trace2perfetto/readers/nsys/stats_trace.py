@@ -113,11 +113,10 @@ def _track(cells: Cells, table: Table, name: str) -> Track:
         return gpu.stream_track(
             gpu.device_category(name), gpu.printed_device(cells.get("device", "")), _whole(cells, "stream")
         )
-    thread = _whole(cells, "thread")
     return Track(
         Category.API if gpu.CORRELATION in table.keys else Category.RANGE,
         process=f"pid {_whole(cells, 'process')}",
-        thread=f"{cells['thread_name']} ({thread})" if "thread_name" in cells else f"thread {thread}",
+        thread=gpu.thread_name(_whole(cells, "thread"), cells.get("thread_name", "")),
     )
 
 

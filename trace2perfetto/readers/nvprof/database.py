@@ -92,7 +92,7 @@ class _Profile:
         # Stored signed, but unsigned in markers and in nvprof's own reports.
         thread &= 0xFFFFFFFF
         name = self._string(self._names.get((THREAD, thread)))
-        return Track(category, thread=f"{name} ({thread})" if name else f"thread {thread}")
+        return Track(category, thread=gpu.thread_name(thread, name))
 
     def _device(self, device: int) -> str:
         return gpu.device_name(device, self._string(self._names.get((DEVICE, device))))

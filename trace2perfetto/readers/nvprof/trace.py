@@ -76,7 +76,7 @@ class _Trace:
         self._table, self._reading, self._run = table, reading, run
         self._builder = reading.builder(run)
         self._layouts = trace_rows.layouts(table)
-        self._separator = table.delimiter if table.delimiter in (",", ";") else None
+        self._separator = table.delimiter if table.is_csv else None
         self._id_mark = table.delimiter or " " if "correlation" in table.keys else " ["
         keys = [column.key for column in table.columns]
         self._throughput_cell = keys.index("throughput") - 2 if "throughput" in keys else None

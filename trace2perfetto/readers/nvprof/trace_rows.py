@@ -77,7 +77,7 @@ def layouts(table: Table) -> list[Table]:
     Device, context and stream can all hold blanks. In aligned text two blanks end such a cell; with blanks collapsed,
     only the numbers that follow a device tell where its name ends.
     """
-    if table.delimiter in (",", ";"):
+    if table.is_csv:
         return [table]
     wordy = [column.key for column in COLUMNS if column.cell == WORDS]
     aligned = dict.fromkeys(wordy, r"[^ \t]{1,64}(?: [^ \t]{1,64}){0,8}?(?=  |\t)")

@@ -26,9 +26,9 @@ def read_units(table: Table, reading: Reading) -> None:
     if line is None:
         return
     has_every_cell = line.text.count("\t") >= len(table.columns) - 1
-    is_csv = table.delimiter in (",", ";") or (table.delimiter == "\t" and has_every_cell)
-    cells = split_cells(line.text, table.delimiter) if is_csv else line.text.split()
-    keys = [column.key for column in table.columns if is_csv or column.key in KEYS_WITH_UNITS]
+    is_by_position = table.is_csv or (table.delimiter == "\t" and has_every_cell)
+    cells = split_cells(line.text, table.delimiter) if is_by_position else line.text.split()
+    keys = [column.key for column in table.columns if is_by_position or column.key in KEYS_WITH_UNITS]
     found = {key: cell for key, cell in zip(keys, cells, strict=False) if key in KEYS_WITH_UNITS}
     if any(found.values()) and all(map(UNIT.fullmatch, found.values())):
         next(reading.lines)
