@@ -1,4 +1,4 @@
-"""Summary to timeline: the only place where a position is invented."""
+"""Summary to timeline: invents a position for each row of a table."""
 
 from trace2perfetto.layout import calls, step, totals
 from trace2perfetto.layout.fit import fitted
