@@ -66,6 +66,10 @@ def as_name(name: str | Name) -> Name:
     return Name(name or UNNAMED) if isinstance(name, str) else name if name.shown else name._replace(shown=UNNAMED)
 
 
+def thread_name(number: int | str, name: str = "") -> str:
+    return f"{name} ({number})" if name else f"thread {number}"
+
+
 class Track(NamedTuple):
     """Where rows or slices belong. Equal tracks are one track."""
 

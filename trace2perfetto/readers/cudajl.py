@@ -16,7 +16,7 @@ from attrs import Factory, define
 from trace2perfetto.model import units
 from trace2perfetto.model.run import Run
 from trace2perfetto.model.summary import Row
-from trace2perfetto.model.track import Arguments, Category, Track
+from trace2perfetto.model.track import Arguments, Category, Track, thread_name
 from trace2perfetto.readers import body, gpu
 from trace2perfetto.readers.reading import Block, Format, Reading
 from trace2perfetto.readers.table import COUNT, PERCENT, TEXT, WORDS, Cells, Column, header, maybe
@@ -112,7 +112,7 @@ def _track(category: Category, cells: Cells) -> Track:
     if category in gpu.GPU_WORK:
         return gpu.stream_track(category, cells.get("device", ""), cells.get("stream", ""))
     return Track(
-        category, thread=f"thread {cells['thread']}" if "thread" in cells else "", nests=category is Category.RANGE
+        category, thread=thread_name(cells["thread"]) if "thread" in cells else "", nests=category is Category.RANGE
     )
 
 

@@ -34,10 +34,6 @@ def host_category(name: str) -> Category:
     return Category.API if API_CALL.fullmatch(name) else Category.CPU
 
 
-def thread_name(number: int | str, name: str = "") -> str:
-    return f"{name} ({number})" if name else f"thread {number}"
-
-
 def device_name(number: int | str, model: str = "") -> str:
     """The number comes first, where the viewer does not cut it off."""
     return f"GPU {number} {model}".strip()

@@ -10,7 +10,7 @@ One run is several files on one clock.
 import re
 
 from trace2perfetto.model.summary import Row
-from trace2perfetto.model.track import Arguments, Category, Track
+from trace2perfetto.model.track import Arguments, Category, Track, thread_name
 from trace2perfetto.readers import body, gpu
 from trace2perfetto.readers.reading import Block, Format, Reading
 from trace2perfetto.readers.table import BETWEEN, COUNT, PERCENT, TEXT, TIME, Cells, Column, header, with_titles
@@ -125,7 +125,7 @@ def _track(cells: Cells, *, is_instant: bool) -> Track:
     if category not in gpu.GPU_WORK:
         category = Category.MARK if category is Category.RANGE and is_instant else category
         title = "HSA" if cells.get("domain", "").startswith("HSA") else ""
-        return Track(category, title, f"pid {cells.get('process', '')}", f"thread {cells.get('thread', '')}")
+        return Track(category, title, f"pid {cells.get('process', '')}", thread_name(cells.get("thread", "")))
     agent, source, target = (
         cells.get(key, "").removeprefix("Agent ") for key in ("device", "source_device", "target_device")
     )

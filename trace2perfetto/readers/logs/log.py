@@ -5,7 +5,7 @@ import re
 from trace2perfetto.model import units
 from trace2perfetto.model.diagnostics import counted
 from trace2perfetto.model.run import Run
-from trace2perfetto.model.track import Arguments, Category, Track
+from trace2perfetto.model.track import Arguments, Category, Track, thread_name
 from trace2perfetto.readers.logs import phrases
 from trace2perfetto.readers.logs.clock import Clock, Stamp
 from trace2perfetto.readers.logs.phrases import Timing
@@ -79,7 +79,7 @@ class Log:
             self._reading.note("the clock jumps back, so another run begins", line)
             self._end_run()
         found = THREAD.search(line.header)
-        thread = "" if found is None else found["name"] or f"thread {found['id']}"
+        thread = "" if found is None else found["name"] or thread_name(found["id"])
         if line.rank in self._latest and (previous := self._latest[line.rank][1]) != thread:
             self._placer(line.rank, previous).flush(stamp)
         self._latest[line.rank] = stamp, thread

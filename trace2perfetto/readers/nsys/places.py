@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import PureWindowsPath
 
 from trace2perfetto.model.timeline import MISSING
-from trace2perfetto.model.track import Category, Track
+from trace2perfetto.model.track import Category, Track, thread_name
 from trace2perfetto.readers import gpu
 from trace2perfetto.source.database import Database
 
@@ -49,4 +49,4 @@ class Places:
     def _thread(self, category: Category, thread: int) -> Track:
         name, number = self._threads.get(thread), thread & ID_MASK
         name = self._string(name) if isinstance(name, int) else name
-        return Track(category, process=self.process(thread), thread=gpu.thread_name(number, name or ""))
+        return Track(category, process=self.process(thread), thread=thread_name(number, name or ""))

@@ -10,7 +10,7 @@ import re
 
 from trace2perfetto.model import units
 from trace2perfetto.model.run import Run
-from trace2perfetto.model.track import Arguments, Category, Track
+from trace2perfetto.model.track import Arguments, Category, Track, thread_name
 from trace2perfetto.readers import body, gpu
 from trace2perfetto.readers.reading import Reading
 from trace2perfetto.readers.table import TEXT, WORDS, Cells, Column, Table
@@ -116,7 +116,7 @@ def _track(cells: Cells, table: Table, name: str) -> Track:
     return Track(
         Category.API if gpu.CORRELATION in table.keys else Category.RANGE,
         process=f"pid {_whole(cells, 'process')}",
-        thread=gpu.thread_name(_whole(cells, "thread"), cells.get("thread_name", "")),
+        thread=thread_name(_whole(cells, "thread"), cells.get("thread_name", "")),
     )
 
 

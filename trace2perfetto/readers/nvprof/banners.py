@@ -13,6 +13,7 @@ import re
 from attrs import Factory, define
 
 from trace2perfetto.model.run import Run
+from trace2perfetto.model.track import thread_name
 from trace2perfetto.readers import gpu
 from trace2perfetto.readers.reading import Block, Reading
 from trace2perfetto.source.line import Line
@@ -83,7 +84,7 @@ def read(line: Line, reading: Reading) -> bool:
         frame.section, frame.places, frame.tables = "", {}, set()
         frame.run.facts = {"command": frame.commands[pid]} if pid in frame.commands else {}
     elif place := PLACE.match(text):
-        thread = f"thread {place['id']}" if place["id"] else ""
+        thread = thread_name(place["id"]) if place["id"] else ""
         frame.places[place["kind"]] = thread if place["name"] == "<unnamed>" else place["name"]
         if place["kind"] == "Device":
             frame.places["Device"] = gpu.printed_device(place["name"])

@@ -14,7 +14,7 @@ import numpy as np
 from trace2perfetto.model.builder import SKIP
 from trace2perfetto.model.diagnostics import counted
 from trace2perfetto.model.timeline import MISSING
-from trace2perfetto.model.track import Category, Track
+from trace2perfetto.model.track import Category, Track, thread_name
 from trace2perfetto.readers import cupti, gpu
 from trace2perfetto.readers.cuda_api import api_name
 from trace2perfetto.readers.cupti import PREFIX, Activities, Kinds, entry, known
@@ -92,7 +92,7 @@ class _Profile:
         # Stored signed, but unsigned in markers and in nvprof's own reports.
         thread &= 0xFFFFFFFF
         name = self._string(self._names.get((THREAD, thread)))
-        return Track(category, thread=gpu.thread_name(thread, name))
+        return Track(category, thread=thread_name(thread, name))
 
     def _device(self, device: int) -> str:
         return gpu.device_name(device, self._string(self._names.get((DEVICE, device))))

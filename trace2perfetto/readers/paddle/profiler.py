@@ -16,7 +16,7 @@ from attrs import Factory, define
 
 from trace2perfetto.model.run import Run
 from trace2perfetto.model.summary import Row
-from trace2perfetto.model.track import Category, Track
+from trace2perfetto.model.track import Category, Track, thread_name
 from trace2perfetto.readers import body
 from trace2perfetto.readers.paddle.fluid import Report
 from trace2perfetto.readers.reading import Block, Reading
@@ -93,7 +93,7 @@ def _read_rows(table: Table, title: str, views: Views, reading: Reading) -> None
     def is_divider(line: Line) -> bool:
         nonlocal thread
         if found := THREAD.match(line.text):
-            thread = f"thread {found[1]}" if found[1].isdecimal() else ""
+            thread = thread_name(found[1]) if found[1].isdecimal() else ""
         return bool(found)
 
     def parse(line: Line) -> Row | None:

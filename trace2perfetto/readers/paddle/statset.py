@@ -10,7 +10,7 @@ import re
 
 from trace2perfetto.model import units
 from trace2perfetto.model.summary import Row, total_ns
-from trace2perfetto.model.track import Category, Track
+from trace2perfetto.model.track import Category, Track, thread_name
 from trace2perfetto.readers import body
 from trace2perfetto.readers.reading import Block, Reading
 from trace2perfetto.readers.table import Table
@@ -54,7 +54,7 @@ def _read_rows(reading: Reading) -> None:
 
     for line, (thread, row) in body.rows(reading, parse, ends=lambda line: line.is_rule or "StatSet" in line.text):
         reading.count_row(line)
-        run.add(row, Track(Category.CPU, thread=f"thread {thread}" if thread else ""))
+        run.add(row, Track(Category.CPU, thread=thread_name(thread) if thread else ""))
     for rows in run.summary.values():
         outer = next((row for row in rows if row.name.shown == ENCLOSING), None)
         inner = [row for row in rows if row is not outer]

@@ -14,7 +14,7 @@ from functools import lru_cache
 from typing import Any
 
 from trace2perfetto.model import limits
-from trace2perfetto.model.track import CATEGORIES, Arguments, Category, Track, Value
+from trace2perfetto.model.track import CATEGORIES, Arguments, Category, Track, Value, thread_name
 from trace2perfetto.readers import gpu
 from trace2perfetto.readers.reading import Reading
 from trace2perfetto.readers.traces import json_stream
@@ -160,7 +160,7 @@ class _Trace:
             return track
         process, label = (self._names.get((track.process, key, ""), "") for key in ("process_name", "process_labels"))
         thread = self._names.get((track.process, track.thread)) or (
-            f"thread {track.thread}" if track.thread.isdecimal() else track.thread
+            thread_name(track.thread) if track.thread.isdecimal() else track.thread
         )
         if track.category in gpu.GPU_WORK or label.startswith("GPU"):
             return track._replace(
