@@ -73,7 +73,7 @@ class Table:
     def cells(self, text: str) -> Cells | None:
         """The cells that hold something, or None if this is no row of the table."""
         found = self._delimited.fullmatch(text.rstrip(" ")) if self.delimiter else None
-        if not found and not self.is_csv and not (self.delimiter and self._fills_unknown_columns(text)):
+        if not found and self._may_be_aligned(text):
             found = self._aligned.fullmatch(text.strip())
         if not found:
             return None
@@ -107,10 +107,12 @@ class Table:
             rounding_ns=total.rounding_ns,
         )
 
-    def _fills_unknown_columns(self, text: str) -> bool:
-        """Then its tabs cannot be taken for mere blanks: those cells would shift the others."""
+    def _may_be_aligned(self, text: str) -> bool:
+        """Tabs may stand for mere blanks, unless the row fills unknown columns, whose cells would shift the others."""
+        if self.delimiter != "\t":
+            return not self.is_csv
         pairs = zip(self.columns, text.split("\t", MOST_COLUMNS), strict=False)
-        return any(cell.strip() and not column.title for column, cell in pairs)
+        return not any(cell.strip() and not column.title for column, cell in pairs)
 
     @cached_property
     def _aligned(self) -> re.Pattern[str]:
